@@ -1,0 +1,16 @@
+#include "base/vec.h"
+
+#include <string.h>
+
+bool vec_grow(void *items_pointer, size_t *capacity, size_t total, size_t item_size)
+{
+    size_t grown = MAX(total, *capacity * 2 + 4);
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    items = reallocarray(items, grown, item_size);
+    if (!items)
+        return false;
+    memcpy(items_pointer, &items, sizeof items);
+    *capacity = grown;
+    return true;
+}

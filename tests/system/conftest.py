@@ -1,0 +1,20 @@
+"""Fixtures for the tests that drive the built command from outside."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import Sandbox
+
+
+@pytest.fixture
+def box():
+    """A scratch folder, HOME and socket folder, and the processes started in them."""
+    # Socket paths are limited to 107 bytes, which pytest's own folders can exceed.
+    folder = Path(tempfile.mkdtemp(prefix="heapwire-"))
+    sandbox = Sandbox(folder)
+    yield sandbox
+    sandbox.close()
+    shutil.rmtree(folder, ignore_errors=True)
