@@ -1,11 +1,11 @@
 /* Serves a run over HTTP: the live page, Go-style pprof endpoints and Prometheus metrics.
- * It shares the loop, worker and access rules of a server. No request changes or stops anything. */
+ * No request changes or stops anything. */
 #pragma once
 
-#include "base/error.h"
 #include "profile/profile.h"
+#include "server/access.h"
+#include "server/worker.h"
 
-struct server;
 struct http_server;
 
 struct http_source {
@@ -16,11 +16,11 @@ struct http_source {
     void *context;
 };
 
-/* Listens on `address`, which is [HOST:]PORT. */
-int http_server_new(struct server *server, const char *address, const struct http_source *source,
+/* Listens on "[HOST:]PORT". `worker` and `access` must outlive it, and SIGPIPE must be harmless. */
+int http_server_new(struct event_base *base, struct worker *worker, const char *address,
+                    const struct access *access, const struct http_source *source,
                     struct http_server **out, struct error *error);
-/* Call it on the loop's thread, before the server is freed. */
+/* Call it on the loop's thread, before the worker is freed. `gather` may still run until then. */
 void http_server_free(struct http_server *http);
 
-/* HOST:PORT, as bound. */
-const char *http_server_address(const struct http_server *http);
+const struct address *http_server_address(const struct http_server *http);
