@@ -28,12 +28,10 @@ static struct visit_stream *stream_of(struct ledger_reader *reader, uint32_t hea
     return ledger_span(reader, offset, sizeof(struct visit_stream));
 }
 
-struct runtime_collections runtime_collections(struct ledger_reader *reader)
+uint64_t runtime_collections(struct ledger_reader *reader)
 {
     const struct runtime_area *area = area_of(reader);
-    if (!area)
-        return (struct runtime_collections){0};
-    return (struct runtime_collections){area->collections_started, area->collections_ended};
+    return area ? area->collections_ended : 0;
 }
 
 /* A runtime that was killed in mid-change leaves the version odd: the last attempt stands. */

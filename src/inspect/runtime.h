@@ -9,12 +9,8 @@
 /* How long each side waits for the other to answer or make progress. */
 #define RUNTIME_PATIENCE (5 * SECOND)
 
-/* Summed over the collectors. It takes constant time, so poll it while a session wants events
- * after each collection: send them when `ended` has changed. */
-struct runtime_collections {
-    uint64_t started, ended;
-};
-struct runtime_collections runtime_collections(struct ledger_reader *reader);
+/* How many collections have ended. It takes constant time, so it can be polled. */
+uint64_t runtime_collections(struct ledger_reader *reader);
 
 /* Appends to process->collectors. */
 void runtime_read_collectors(struct ledger_reader *reader, struct profile *profile,

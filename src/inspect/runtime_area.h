@@ -49,7 +49,7 @@ struct shared_collector {
 };
 
 struct runtime_area {
-    _Atomic uint64_t collections_started, collections_ended;
+    _Atomic uint64_t collections_ended;
     _Atomic uint32_t collector_count;
     struct shared_heap heaps[MAX_HEAPS];
     struct shared_collector collectors[MAX_COLLECTORS];
