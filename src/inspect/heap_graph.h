@@ -1,0 +1,61 @@
+/* A heap's blocks, the references between them and its roots, copied at one moment.
+ * A runtime's visitor or a conservative scan builds it; leaks, retainers and heap dumps read it. */
+#pragma once
+
+#include "inspect/block_table.h"
+
+enum root_kind {
+    ROOT_GLOBAL,
+    ROOT_STACK,
+    ROOT_REGISTERS,
+    ROOT_THREAD_LOCAL,
+    ROOT_MAPPING,   /* memory that the program mapped for itself */
+    ROOT_INHERITED, /* the heap that a forked child got from its parent */
+    ROOT_HANDLE,    /* held by native code on behalf of a runtime */
+    ROOT_INTERNAL,  /* held by a runtime itself */
+    ROOT_KINDS,
+};
+
+typedef VEC(uint32_t) block_list;
+
+struct root {
+    enum root_kind kind;
+    uint32_t tid;                      /* of the thread that it belongs to, or 0 */
+    char *name;                        /* may be empty */
+    size_t first_target, target_count; /* into heap_graph.root_targets */
+};
+
+struct heap_graph {
+    uint32_t heap; /* its index in the ledger */
+    struct block_table blocks;
+    /* Block n refers to the blocks from references[first_reference[n]] up to where those of
+     * block n + 1 begin. A block may be listed twice. */
+    uint32_t *first_reference;
+    uint32_t *references;
+    VEC(struct root) roots;
+    block_list root_targets;
+    uint64_t pause;  /* how long the process was held up */
+    int contents_fd; /* a file of the blocks' bytes, end to end; -1 unless they were asked for */
+};
+
+/* What a capture has to gather besides the references. */
+struct capture_request {
+    bool names;    /* of the global variables that are roots */
+    bool contents; /* only for the process's owner */
+};
+
+/* Reads the blocks of a heap that holds still, and leaves the references and roots to the caller.
+ * Fails with the reason if the ledger does not hold every block. */
+int heap_graph_new(struct ledger_reader *reader, uint32_t heap, struct heap_graph **out,
+                   struct error *error);
+void heap_graph_free(struct heap_graph *graph);
+
+/* Fails as heap_graph_new would, before anything is stopped in vain. */
+int heap_graph_check_complete(struct ledger_reader *reader, uint32_t heap, struct error *error);
+
+/* Says that a root refers to a block. False if memory ran out. */
+bool heap_graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t tid,
+                         const char *name, uint32_t block);
+
+/* Writes "global cache" or "stack of thread 12". */
+void root_describe(const struct root *root, char *text, size_t size);
