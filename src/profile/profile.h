@@ -213,6 +213,8 @@ enum profile_part {
 /* Returns a profile that has only entry 0 of each table, or NULL. */
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
+/* Releases the tables of a process that is being taken out of its profile. */
+void profile_process_free(struct profile_process *process);
 
 /* These return the index of an equal entry, which they add if need be. Strings are stored as
  * valid UTF-8: bad bytes become U+FFFD. */

@@ -1,0 +1,33 @@
+/* Reads a stack as a person sees it: one place for each call, inlined or not. */
+#pragma once
+
+#include "profile/profile.h"
+#include "protocol/bytes.h"
+
+struct place {
+    uint32_t frame;           /* 0: there is no stack */
+    struct profile_line line; /* zeroes where the frame has no name */
+    bool inlined;             /* into the next place, which has the same frame */
+};
+
+/* Start it as {profile, stack}. */
+struct stack_walk {
+    const struct profile *profile;
+    stack_id stack;
+    uint32_t line;
+};
+
+/* Yields the places from the innermost outward; false after the last. */
+bool stack_next(struct stack_walk *walk, struct place *place);
+
+/* The place that names a site: the innermost one outside allocator wrappers such as xmalloc,
+ * operator new, std::allocator and Rust's alloc::. If all are wrappers, the outermost. */
+struct place stack_site(const struct profile *profile, stack_id stack);
+bool place_is_wrapper(const struct profile *profile, const struct place *place);
+
+/* These append plain text, which is not yet safe for a terminal or a page. */
+
+/* The function, else "libfoo.so+0x1a2b", else the address, else "[no stack]". */
+void place_put_name(struct buffer *out, const struct profile *profile, const struct place *place);
+/* The name and where it is: "parse_row (reader.c:120)" or "deflate (libz.so.1)". */
+void place_put_label(struct buffer *out, const struct profile *profile, const struct place *place);
