@@ -18,7 +18,8 @@ void connection_on_event(struct connection *connection, event_listener *listener
  * call. An empty reply has the type "". FAIL gives -EREMOTEIO, with its message as the error. */
 int connection_ask(struct connection *connection, const char *type, const struct buffer *payload,
                    struct ddm_chunk *reply, struct error *error);
-/* The same, but the payload of a reply or event of the same type goes to `fd` as it arrives. */
+/* The same, but what comes back goes to `fd`: the payloads of DDM_PIECE events, and of a reply or
+ * event of the request's type. */
 int connection_ask_to_file(struct connection *connection, const char *type,
                            const struct buffer *payload, int fd, struct ddm_chunk *reply,
                            struct error *error);

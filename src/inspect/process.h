@@ -3,9 +3,14 @@
 #pragma once
 
 #include "inspect/ledger_reader.h"
+#include "inspect/timeline.h"
+
+#include <pthread.h>
 
 struct process;
-struct timeline;
+struct capture_request;
+struct heap_graph;
+struct thread_table;
 
 /* What to gather. Zeroes ask for the identity and the heap totals. */
 struct profile_request {
@@ -16,10 +21,9 @@ struct profile_request {
 };
 
 struct dump_request {
-    const char *heap;    /* NULL for the default */
-    bool android;        /* HPROF 1.0.3 */
-    bool contents;       /* only ever set for the process's owner */
-    uint64_t size_limit; /* fail with EFBIG rather than write more; 0 for none */
+    const char *heap; /* NULL for the default */
+    bool android;     /* HPROF 1.0.3 */
+    bool contents;    /* only ever set for the process's owner */
 };
 
 /* Each may take long and runs on the worker thread. Any may be NULL. */
@@ -29,14 +33,10 @@ struct process_operations {
     /* Sets `stack` in entry->threads: for the one with id `thread`, or for all if that is 0. */
     int (*thread_stacks)(struct process *process, uint32_t thread, struct profile *profile,
                          struct profile_process *entry, struct error *error);
-    /* For PART_LEAKS and PART_RETAINERS. It calls ledger_read itself, after it has the blocks. */
-    int (*scan)(struct process *process, const struct profile_request *request,
-                struct profile *profile, struct profile_process *entry, struct error *error);
-    int (*write_hprof)(struct process *process, const struct dump_request *request, int fd,
-                       struct error *error);
-    /* Runs the runtime's collector to its end. Returns -ENOSYS if the process has none. */
-    int (*collect)(struct process *process, struct error *error);
-    /* Frees `context` and `timeline`, on whichever thread drops the last reference. */
+    /* Stops the process for a moment and finds what refers to what in its malloc heap. */
+    int (*capture_malloc)(struct process *process, const struct capture_request *request,
+                          struct heap_graph **out, struct error *error);
+    /* Frees `context`, on whichever thread drops the last reference. */
     void (*release)(struct process *process);
 };
 
@@ -47,10 +47,10 @@ struct process {
     struct ledger_reader *reader;
     const struct process_operations *operations;
     void *context;
+    struct thread_table *threads;
 
     /* The creator may set these before it shares the process. */
     uint32_t parent_pid;
-    struct timeline *timeline;
     bool selected; /* counts when a connection gets "the" process; true at first */
 
     /* Any thread may read these. The functions below change them. */
@@ -58,8 +58,12 @@ struct process {
     _Atomic int32_t status;
     _Atomic uint64_t end_time; /* Unix time */
     _Atomic uint64_t rss_bytes, peak_rss_bytes;
+
+    /* Private. */
     _Atomic uint64_t empty_collections;
     _Atomic uint32_t references;
+    pthread_mutex_t timeline_lock;
+    struct timeline timeline;
 };
 
 /* Takes over `reader`, on failure too. Returns a process with one reference, or NULL. */
@@ -73,6 +77,8 @@ void process_end(struct process *process, enum process_state state, int status,
                  uint64_t peak_rss_bytes);
 /* Brings rss_bytes and peak_rss_bytes up to date, if it is still running. */
 void process_measure(struct process *process);
+/* Extends the timeline, as timeline_add does. */
+void process_add_point(struct process *process, struct profile_point point);
 /* The live bytes of all heaps that lie in no other. Quick. */
 uint64_t process_live_bytes(struct process *process);
 /* Rises whenever a collection ends. Quick. */
@@ -86,8 +92,9 @@ int process_gather(struct process *process, const struct profile_request *reques
 /* The same, but the frames stay unnamed. */
 int process_gather_unnamed(struct process *process, const struct profile_request *request,
                            struct profile *profile, struct error *error);
+/* What process_gather_unnamed does after ledger_read, for a caller that has filled `entry`. */
+int process_complete(struct process *process, const struct profile_request *request,
+                     struct profile *profile, struct profile_process *entry, struct error *error);
 void process_name_frames(struct process *process, struct profile *profile);
-int process_write_hprof(struct process *process, const struct dump_request *request, int fd,
-                        struct error *error);
 /* Where there is no collector, this counts as a collection all the same. */
 int process_collect(struct process *process, struct error *error);

@@ -10,6 +10,14 @@
 
 struct session;
 
+/* Yields a payload that is too long to hold in memory. Both functions run on the loop's thread. */
+struct reply_source {
+    /* Appends the next few hundred KiB, quickly. A failure ends the connection. */
+    int (*fill)(void *context, struct buffer *out);
+    void (*release)(void *context);
+    void *context;
+};
+
 struct exchange {
     struct process *process;
     struct cursor payload; /* of the chunk, or the data of a plain JDWP command */
@@ -25,8 +33,9 @@ struct exchange {
     size_t packet_start; /* of the packet being written */
     size_t reply_start;
     bool writing, writing_chunk, replied;
-    int file;
-    char file_type[5];
+    struct reply_source source;
+    uint64_t source_left;
+    bool in_pieces;
     const char *clamped;
 };
 
@@ -41,9 +50,12 @@ struct buffer *exchange_reply(struct exchange *exchange, const char *type);
 struct buffer *exchange_event(struct exchange *exchange, const char *type);
 struct buffer *exchange_plain_reply(struct exchange *exchange, enum jdwp_error code);
 
-/* Replies with all of a file, such as a memfd, as the exchange's last packet, and takes over
- * `fd`. Only an extension chunk may be longer than DDM_MAX_PAYLOAD. */
-void exchange_reply_file(struct exchange *exchange, const char *type, int fd);
+/* Each replies with `size` bytes from `source`, as fast as the client takes them. It must be the
+ * exchange's last packet, and the source is released whatever happens. The first sends one chunk,
+ * of at most DDM_MAX_PAYLOAD; the second sends DDM_PIECE events, then an empty reply. */
+void exchange_reply_stream(struct exchange *exchange, const char *type, uint64_t size,
+                           struct reply_source source);
+void exchange_reply_in_pieces(struct exchange *exchange, uint64_t size, struct reply_source source);
 
 /* Notes that a field was too narrow for `what` ("a heap's size"), which the server logs once. */
 void exchange_note_clamp(struct exchange *exchange, const char *what);
