@@ -75,6 +75,7 @@ int maps_read(pid_t pid, enum maps_detail detail, struct maps *out, struct error
         } else if (out->mappings.count) {
             parse_size(line, "Rss:", &vec_last(&out->mappings)->resident_bytes);
             parse_size(line, "Anonymous:", &vec_last(&out->mappings)->anonymous_bytes);
+            parse_size(line, "Swap:", &vec_last(&out->mappings)->swapped_bytes);
         }
     }
     return 0;

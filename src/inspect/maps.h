@@ -14,7 +14,7 @@ struct mapping {
     const char *path; /* or "[heap]", "[stack]" and so on; empty if anonymous */
     bool deleted;     /* the kernel's " (deleted)" is taken off the path */
     bool readable, writable, executable, shared;
-    uint64_t resident_bytes, anonymous_bytes; /* only with MAPS_RESIDENCY */
+    uint64_t resident_bytes, anonymous_bytes, swapped_bytes; /* only with MAPS_RESIDENCY */
 };
 
 struct maps {

@@ -115,8 +115,7 @@ static int seize_newcomers(struct tracer *tracer)
                        strerror(-result));
     for (size_t i = 0; i < tids.count && result == 0; i++) {
         pid_t tid = tids.items[i];
-        if ((!tracer->only || tid == tracer->only) &&
-            !(known && bsearch(&tid, tracer->seized.items, known, sizeof tid, compare_tids)))
+        if (!(known && bsearch(&tid, tracer->seized.items, known, sizeof tid, compare_tids)))
             result = seize_thread(tracer, tid);
     }
     vec_free(&tids);
@@ -194,7 +193,7 @@ static size_t stated_thread_count(pid_t pid)
 
 /* A listing can skip threads while others end, so one that shows nothing new counts only if the
  * number of threads held still around it. */
-static int stop_threads(struct tracer *tracer)
+static int stop_all(struct tracer *tracer)
 {
     pid_t pid = tracer->stop.pid;
     for (bool complete = false; !complete;) {
@@ -204,12 +203,10 @@ static int stop_threads(struct tracer *tracer)
             result = await_pending(tracer);
         if (result < 0)
             return result;
-        complete =
-            tracer->only || (seized == tracer->seized.count && stated == stated_thread_count(pid));
+        complete = seized == tracer->seized.count && stated == stated_thread_count(pid);
     }
     if (!tracer->stop.threads.count)
-        return error_set(tracer->error, ESRCH, "%s %d has ended",
-                         tracer->only ? "thread" : "process", tracer->only ? tracer->only : pid);
+        return error_set(tracer->error, ESRCH, "process %d has ended", pid);
 
     unsigned xsave_size = 0, unused[3];
     __get_cpuid_count(XSAVE_LEAF, 0, &unused[0], &xsave_size, &unused[1], &unused[2]);
@@ -218,6 +215,17 @@ static int stop_threads(struct tracer *tracer)
             return error_no_memory(tracer->error);
     }
     return 0;
+}
+
+static int stop_one(struct tracer *tracer)
+{
+    /* Checked first, because an ended thread's id may have gone to a stranger. */
+    int result = has_ended(tracer->stop.pid, tracer->only) ? 0 : seize_thread(tracer, tracer->only);
+    if (result == 0)
+        result = await_pending(tracer);
+    if (result == 0 && !tracer->stop.threads.count)
+        return error_set(tracer->error, ESRCH, "thread %d has ended", tracer->only);
+    return result;
 }
 
 /* A thread may have stopped on its way to take a signal, which it must then be handed back. */
@@ -240,7 +248,7 @@ static void *trace(void *context)
 {
     struct tracer *tracer = context;
     tracer->tid = gettid();
-    tracer->result = stop_threads(tracer);
+    tracer->result = tracer->only ? stop_one(tracer) : stop_all(tracer);
     if (tracer->result == -EPERM) {
         /* Those seized before the refusal still need their calls restarted. */
         tracer->error = NULL;

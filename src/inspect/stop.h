@@ -28,7 +28,7 @@ struct stop {
 /* Stops every thread, or none: -EPERM says why ptrace is denied, -ESRCH that the process has ended,
  * and -ETIMEDOUT which thread would not stop. */
 int stop_process(pid_t pid, struct stop **out, struct error *error);
-/* The same for one thread, while the others run on. */
+/* The same for one thread, while the others run on. It leaves out the vector registers. */
 int stop_thread(pid_t pid, pid_t tid, struct stop **out, struct error *error);
 
 /* False once the process has been killed: then what was read from it may be incomplete. */
