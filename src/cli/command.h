@@ -65,7 +65,7 @@ int command_misused(const struct command *command, const char *format, ...)
 
 extern const struct command run_command, ps_command, info_command, top_command, allocs_command,
     threads_command, leaks_command, why_command, diff_command, dump_command, report_command,
-    chunk_command, sample_command, adb_command;
+    chunk_command, sample_command, adb_command, help_command;
 
 /* In the order of --help; ends with NULL. */
 extern const struct command *const commands[];

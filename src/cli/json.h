@@ -6,6 +6,9 @@
 
 #include <jansson.h>
 
+/* From here on, running out of memory in Jansson ends the command, so no result needs a check. */
+void json_start(void);
+
 /* Jansson's integers are signed, so this stops at INT64_MAX. */
 json_t *json_count(uint64_t count);
 /* For text that may not be UTF-8. A profile's strings always are. */
@@ -23,6 +26,9 @@ json_t *json_view(const struct view *view);
 /* Sets a member, taking over the value. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_put_count(json_t *object, const char *key, uint64_t count);
+/* Leaves the member out if the string is empty. */
+void json_put_string(json_t *object, const char *key, const struct profile *profile,
+                     string_id string);
 /* Sets live_bytes, peak_bytes and the other measures. */
 void json_put_measures(json_t *object, const uint64_t values[MEASURES]);
 

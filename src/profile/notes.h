@@ -14,3 +14,9 @@ struct state_text {
     char text[48];
 };
 struct state_text process_state_text(const struct profile_process *process);
+
+struct loss_wording {
+    const char *key; /* for JSON and metrics */
+    const char *text;
+};
+extern const struct loss_wording loss_wordings[LOSS_COUNT];

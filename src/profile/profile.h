@@ -52,6 +52,12 @@ enum measure {
     MEASURES,
 };
 
+static inline void add_measures(uint64_t sums[MEASURES], const uint64_t values[MEASURES])
+{
+    for (size_t measure = 0; measure < MEASURES; measure++)
+        sums[measure] += values[measure];
+}
+
 /* The figures of one stack and type in one heap. */
 struct profile_site {
     stack_id stack;
@@ -73,6 +79,7 @@ struct profile_sampling {
 struct profile_leak {
     stack_id stack;
     string_id type;
+    stack_id owner; /* of the direct leak that holds these; a site has a row for each owner */
     uint64_t direct_objects, direct_bytes;
     uint64_t indirect_objects, indirect_bytes;
 };

@@ -17,7 +17,12 @@ struct rank_options {
     enum measure measure;
     bool by_stack;      /* a row for each whole stack, not for each site */
     const char *filter; /* keep only stacks with this text, in any case, in a name, file or type */
+    size_t limit;       /* only so many rows at the start need be in order; 0: all */
 };
+
+/* Like rank_sites, but in no particular order. */
+int gather_sites(const struct view *view, const struct rank_options *options,
+                 site_ranking *ranking);
 
 /* Fills an empty ranking, largest first; rows that are zero in the measure come last.
  * Returns 0 or -ENOMEM. Release it with vec_free. */

@@ -22,12 +22,16 @@ int profile_select(const struct profile *profile, struct selection selection, st
 
 /* The image with the highest peak, among those with this pid unless it is 0. NULL if none. */
 const struct profile_process *profile_default_process(const struct profile *profile, uint32_t pid);
-/* malloc if it has been used, else the heap with the highest peak. NULL if there are no heaps. */
+/* malloc if it has been used, else the named heap with the highest peak. NULL if none. */
 const struct profile_heap *process_default_heap(const struct profile_process *process);
 /* With a NULL name, the default heap. NULL if there is no such heap. */
 const struct profile_heap *process_find_heap(const struct profile *profile,
                                              const struct profile_process *process,
                                              const char *name);
+
+/* The size by which processes are ranked: the peak of the default heap. */
+uint64_t process_peak(const struct profile_process *process);
+bool heap_is_used(const struct profile_heap *heap);
 
 /* "live", "peak", "total", "count", "temporary", "objects", then NULL. */
 extern const char *const measure_names[MEASURES + 1];
@@ -39,5 +43,6 @@ static inline bool measure_is_bytes(enum measure measure)
     return measure <= MEASURE_TOTAL;
 }
 
-/* Live bytes while the process runs; afterwards, bytes at the peak if the profile has them. */
+/* Live bytes while the process runs, and bytes at the peak afterwards. If the sites have neither,
+ * bytes allocated. */
 enum measure view_default_measure(const struct view *view);

@@ -21,13 +21,20 @@ struct stack_walk {
 bool stack_next(struct stack_walk *walk, struct place *place);
 
 /* The place that names a site: the innermost one outside allocator wrappers such as xmalloc,
- * operator new, std::allocator and Rust's alloc::. If all are wrappers, the outermost. */
+ * operator new, std::allocator and Rust's alloc::. If all are wrappers, the innermost. */
 struct place stack_site(const struct profile *profile, stack_id stack);
-bool place_is_wrapper(const struct profile *profile, const struct place *place);
+/* The same, faster for many stacks: `memo` starts as one zero for each of the profile's frames. */
+struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo);
+
+/* Returns, for each node, whether a function, file or module in its stack contains the text in
+ * any letter case. The caller frees it. NULL if memory ran out. */
+bool *stacks_containing(const struct profile *profile, const char *text);
 
 /* These append plain text, which is not yet safe for a terminal or a page. */
 
 /* The function, else "libfoo.so+0x1a2b", else the address, else "[no stack]". */
 void place_put_name(struct buffer *out, const struct profile *profile, const struct place *place);
+/* "reader.c:120", else the module of a named function, else nothing. */
+void place_put_source(struct buffer *out, const struct profile *profile, const struct place *place);
 /* The name and where it is: "parse_row (reader.c:120)" or "deflate (libz.so.1)". */
 void place_put_label(struct buffer *out, const struct profile *profile, const struct place *place);

@@ -1,0 +1,133 @@
+/* Finds the place that names a site, by looking past the functions that only pass a request for
+ * memory along. They are listed one by one: a program's own load_malloc_config is no wrapper. */
+#include "profile/stack.h"
+
+#include "base/text.h"
+
+/* A pattern is a name, a prefix*, or a *part*. Each list ends with NULL. */
+// clang-format off
+static const char *const allocators[] = {
+    /* C */
+    "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "posix_memalign",
+    "strdup", "strndup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",
+    "__libc_reallocarray", "__GI___libc_reallocarray", "mmap", "mmap64", "mremap",
+    "xmalloc", "xcalloc", "xrealloc", "xzalloc", "xnmalloc", "xreallocarray", "x2nrealloc",
+    "xpalloc", "xmallocz", "xmemdup*", "xstrdup", "xstrndup", "do_xmalloc", "do_xmallocz",
+    "_obstack_newchunk", "_obstack_begin*", "call_chunkfun",
+    /* C++ and Rust */
+    "operator new*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc::*",
+    /* Widely used libraries and runtimes */
+    "g_malloc*", "g_realloc*", "g_try_malloc*", "g_slice_alloc*", "g_strdup", "g_strndup",
+    "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "av_malloc*", "av_realloc*",
+    "sqlite3Malloc*", "sqlite3Realloc", "sqlite3DbMalloc*", "sqlite3DbRealloc*", "sqlite3_malloc*",
+    "sqlite3_realloc*", "sqlite3MemMalloc", "sqlite3MemRealloc", "dbMallocRawFinish",
+    "zmalloc", "zcalloc", "zrealloc", "zmalloc_usable", "zcalloc_usable", "zrealloc_usable",
+    "ztrymalloc*", "ztrycalloc*", "ztryrealloc*", "ngx_alloc", "ngx_calloc", "ngx_memalign",
+    "PyMem_*", "_PyMem_*", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
+    "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc", "Perl_safesys*",
+    "l_alloc", "luaM_*", "ruby_xmalloc*", "ruby_xcalloc", "ruby_xrealloc*", "objspace_x*",
+    "runtime.mallocgc", "runtime.newobject", "runtime.makeslice", "runtime.growslice",
+    NULL,
+};
+
+static const char *const standard_libraries[] = {
+    "std::*", "__gnu_cxx::*", "alloc::*", "core::*", "hashbrown::*",
+    "<std::*", "<alloc::*", "<core::*", "<hashbrown::*", "* as alloc::*",
+    NULL,
+};
+// clang-format on
+
+/* Inlined functions often come without their namespace, but with their file. */
+static const char *const standard_sources[] = {"*/include/c++/*", "*/library/alloc/src/*",
+                                               "*/library/core/src/*", NULL};
+
+/* Other profilers leave their allocator's own frames in the stacks. */
+static const char *const allocator_modules[] = {"libjemalloc.*", "libtcmalloc*", NULL};
+
+enum {
+    MAX_HIDDEN_HELPERS = 3
+};
+
+static bool matches(const char *text, const char *pattern)
+{
+    if (*pattern == '*')
+        return memmem(text, strlen(text), pattern + 1, strlen(pattern) - 2);
+    while (*pattern && *pattern == *text)
+        pattern++, text++;
+    return *pattern == '*' || *pattern == *text;
+}
+
+static bool matches_any(const char *text, const char *const *patterns)
+{
+    while (*text && *patterns)
+        if (matches(text, *patterns++))
+            return true;
+    return false;
+}
+
+static bool is_wrapper(const struct profile *profile, const struct profile_line *line)
+{
+    const char *function = profile_text(profile, line->function);
+    return matches_any(function, standard_libraries) || matches_any(function, allocators) ||
+           matches_any(profile_text(profile, line->file), standard_sources);
+}
+
+/* How many of the frame's places, from the innermost, are wrappers. */
+static uint32_t count_wrappers(const struct profile *profile, const struct profile_frame *frame)
+{
+    const char *module = profile_text(profile, profile->modules.items[frame->module].path);
+    if (matches_any(path_last_part(module), allocator_modules))
+        return MAX(frame->line_count, 1);
+    uint32_t count = 0;
+    while (count < frame->line_count &&
+           is_wrapper(profile, &profile->lines.items[frame->first_line + count]))
+        count++;
+    return count;
+}
+
+static const struct profile_frame *frame_of(const struct profile *profile, stack_id stack)
+{
+    return &profile->frames.items[profile->nodes.items[stack].frame];
+}
+
+/* In a stripped library, an exported allocator's static helpers have no names. */
+static bool is_hidden_helper(const struct profile *profile, stack_id stack)
+{
+    uint32_t module = frame_of(profile, stack)->module;
+    for (int helpers = 0; helpers <= MAX_HIDDEN_HELPERS && stack; helpers++) {
+        const struct profile_frame *frame = frame_of(profile, stack);
+        if (frame->module != module)
+            break;
+        if (frame->line_count) {
+            string_id function = profile->lines.items[frame->first_line].function;
+            return helpers && matches_any(profile_text(profile, function), allocators);
+        }
+        stack = profile->nodes.items[stack].parent;
+    }
+    return false;
+}
+
+struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo)
+{
+    struct stack_walk walk = {profile, stack, 0};
+    for (stack_id node = stack; node; node = profile->nodes.items[node].parent) {
+        const struct profile_frame *frame = frame_of(profile, node);
+        uint32_t unknown = 0, *known = memo ? &memo[profile->nodes.items[node].frame] : &unknown;
+        if (!*known)
+            *known = count_wrappers(profile, frame) + 1;
+        uint32_t wrappers = *known - 1;
+        if (frame->line_count ? wrappers < frame->line_count
+                              : !wrappers && !is_hidden_helper(profile, node)) {
+            walk = (struct stack_walk){profile, node, wrappers};
+            break;
+        }
+    }
+    struct place place = {0};
+    stack_next(&walk, &place);
+    return place;
+}
+
+struct place stack_site(const struct profile *profile, stack_id stack)
+{
+    return stack_site_memo(profile, stack, NULL);
+}
