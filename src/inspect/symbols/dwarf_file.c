@@ -7,7 +7,6 @@
 
 enum {
     SECTION_ALIGNMENT = 16,
-    HUGE_PAGE = 2 << 20,
     BEST_DEFLATE_RATIO = 1032,
 };
 
@@ -65,11 +64,10 @@ static void inflate_sections(struct elf_file *file, struct dwarf_file *out)
             roundup(inflated_size(elf_file_section(file, used_sections[i])), SECTION_ALIGNMENT);
     if (!total)
         return;
-    total = total > HUGE_PAGE ? roundup(total, HUGE_PAGE) : total;
-    uint8_t *room = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *room = mmap(NULL, total, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (room == MAP_FAILED)
         return;
-    madvise(room, total, MADV_HUGEPAGE); /* faulting in small pages is a third of the work */
     out->inflated = room;
     out->inflated_size = total;
 
