@@ -1,0 +1,172 @@
+/* Tells the launcher that the process is exiting, with the figures that die with it, and waits
+ * for a leak scan if one was asked for. */
+#include "preload/ending.h"
+
+#include "preload/parent.h"
+#include "tracker/system.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    ANSWER_PATIENCE_MS = 10 * 1000, /* for the launcher to say that it will scan */
+    SCAN_PATIENCE_MS = 10 * 60 * 1000,
+    CALL_ARGUMENTS = 6,
+};
+
+static atomic_bool confined;
+static void (*next_exit)(int status);
+static long (*next_syscall)(long number, ...);
+static int (*next_prctl)(int option, ...);
+
+bool process_is_confined(void)
+{
+    return atomic_load_explicit(&confined, memory_order_relaxed);
+}
+
+uint64_t own_peak_rss(void)
+{
+    static const char label[] = "\nVmHWM:";
+    long fd = system_call(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    char text[512] = {0};
+    size_t matched = 0;
+    uint64_t kibibytes = 0;
+    bool found = false;
+    for (long size; !found && (size = system_call(SYS_read, fd, text, sizeof text)) > 0;) {
+        for (long i = 0; i < size && !found; i++) {
+            if (label[matched])
+                matched = text[i] == label[matched] ? matched + 1 : text[i] == '\n';
+            else if (text[i] >= '0' && text[i] <= '9')
+                kibibytes = kibibytes * 10 + (uint64_t)(text[i] - '0');
+            else
+                found = text[i] == '\n';
+        }
+    }
+    system_call(SYS_close, fd);
+    return kibibytes * 1024;
+}
+
+/* The program's handlers must not run after its last exit handler has. */
+static void wait_for_scan(int connection)
+{
+    uint64_t all = UINT64_MAX, before = 0;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+    if (parent_await(connection, ANSWER_PATIENCE_MS))
+        parent_await(connection, SCAN_PATIENCE_MS);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
+}
+
+__attribute__((noinline)) static void send_exit_notice(int status)
+{
+    if (!parent_wants(ATTACH_REPORT_END) || process_is_confined() || !parent_has_our_ledger())
+        return;
+    struct notice notice = {
+        .kind = NOTICE_EXIT,
+        .value = status,
+        .peak_rss_bytes = own_peak_rss(),
+        .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
+        .stack_pointer = (uintptr_t)__builtin_frame_address(0),
+    };
+    int connection = parent_notify(&notice);
+    if (connection < 0)
+        return;
+    if (parent_wants(ATTACH_HOLD_AT_EXIT))
+        wait_for_scan(connection);
+    system_call(SYS_close, connection);
+}
+
+/* A scan reads the stack from this frame up. It holds the program's registers and nothing else:
+ * stale words in a larger frame would hide leaks. */
+__attribute__((noinline)) static void report_exit(int status)
+{
+    __builtin_unwind_init();
+    send_exit_notice(status);
+    __asm__ volatile(""); /* prevents a tail call */
+}
+
+static void handle_exit(int status, void *unused)
+{
+    (void)unused;
+    report_exit(status & 0xff);
+}
+
+static void handle_quick_exit(void)
+{
+    report_exit(-1);
+}
+
+/* Handlers run newest first, and ours is older than the one that runs the destructors. */
+__attribute__((constructor)) static void watch_for_exit(void)
+{
+    next_exit = dlsym(RTLD_NEXT, "_exit");
+    next_syscall = dlsym(RTLD_NEXT, "syscall");
+    next_prctl = dlsym(RTLD_NEXT, "prctl");
+    on_exit(handle_exit, NULL);
+    at_quick_exit(handle_quick_exit);
+}
+
+EXPORTED void _exit(int status)
+{
+    report_exit(status & 0xff);
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        system_call(SYS_exit_group, status);
+}
+
+EXPORTED void _Exit(int status)
+{
+    _exit(status);
+}
+
+static void notice_confinement(long number, long first_argument)
+{
+    if (number == SYS_seccomp || (number == SYS_prctl && first_argument == PR_SET_SECCOMP))
+        atomic_store(&confined, true);
+}
+
+/* For calls that come before our constructor, such as an allocator's, where dlsym is not safe. */
+static long call_directly(long number, const long a[CALL_ARGUMENTS])
+{
+    long result = system_call(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (!system_call_failed(result))
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+EXPORTED long syscall(long number, ...)
+{
+    long a[CALL_ARGUMENTS];
+    va_list list;
+    va_start(list, number);
+    for (int i = 0; i < CALL_ARGUMENTS; i++)
+        a[i] = va_arg(list, long);
+    va_end(list);
+    notice_confinement(number, a[0]);
+    return next_syscall ? next_syscall(number, a[0], a[1], a[2], a[3], a[4], a[5])
+                        : call_directly(number, a);
+}
+
+EXPORTED int prctl(int option, ...)
+{
+    long a[CALL_ARGUMENTS] = {option};
+    va_list list;
+    va_start(list, option);
+    for (int i = 1; i <= 4; i++)
+        a[i] = va_arg(list, long);
+    va_end(list);
+    notice_confinement(SYS_prctl, option);
+    return next_prctl ? next_prctl(option, a[1], a[2], a[3], a[4])
+                      : (int)call_directly(SYS_prctl, a);
+}

@@ -1,0 +1,200 @@
+/* What the launcher can do to a process that it watches from outside. */
+#include "run/watched.h"
+
+#include "base/clock.h"
+#include "inspect/scan.h"
+#include "inspect/thread_stacks.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct watched {
+    struct symbols *symbols;
+
+    /* The loop's. */
+    uint32_t modules_held;
+    uint64_t charted_peak_rss, charted_time;
+
+    /* The worker's. */
+    struct heap_graph *exit_graph;
+    struct error scan_problem;
+};
+
+static struct symbols *symbols_of(const struct process *process)
+{
+    return ((const struct watched *)process->context)->symbols;
+}
+
+static void name_frames(struct process *process, struct profile *profile)
+{
+    symbols_name_all(symbols_of(process), profile);
+}
+
+static int thread_stacks(struct process *process, uint32_t thread, struct profile *profile,
+                         struct profile_process *entry, struct error *error)
+{
+    return thread_stacks_read(symbols_of(process), (pid_t)process->pid, thread, profile, entry,
+                              error);
+}
+
+static int capture_malloc(struct process *process, const struct capture_request *request,
+                          struct heap_graph **out, struct error *error)
+{
+    return malloc_graph_capture((pid_t)process->pid, process->reader, symbols_of(process), request,
+                                NULL, out, error);
+}
+
+static void release(struct process *process)
+{
+    struct watched *watched = process->context;
+    if (watched->exit_graph)
+        heap_graph_free(watched->exit_graph);
+    free(watched);
+}
+
+static const struct process_operations operations = {
+    .name_frames = name_frames,
+    .thread_stacks = thread_stacks,
+    .capture_malloc = capture_malloc,
+    .release = release,
+};
+
+int watched_new(pid_t pid, int ledger_fd, struct symbols *symbols, struct process **out,
+                struct error *error)
+{
+    struct ledger_reader *reader;
+    int result = ledger_reader_open(ledger_fd, &reader, error);
+    if (result < 0)
+        return result;
+    struct watched *watched = calloc(1, sizeof *watched);
+    if (!watched) {
+        ledger_reader_free(reader);
+        return error_no_memory(error);
+    }
+    watched->symbols = symbols;
+    *out = process_new((uint32_t)pid, reader, &operations, watched);
+    if (*out)
+        return 0;
+    free(watched);
+    return error_no_memory(error);
+}
+
+void watched_hold_modules(struct process *process)
+{
+    struct watched *watched = process->context;
+    struct ledger_module_summary module;
+    while (watched->modules_held < ledger_module_count(process->reader) &&
+           ledger_module_summary(process->reader, watched->modules_held + 1, &module)) {
+        symbols_hold(watched->symbols, (pid_t)process->pid, module.path, module.build_id,
+                     module.start);
+        watched->modules_held++;
+    }
+}
+
+void watched_add_point(struct process *process)
+{
+    struct watched *watched = process->context;
+    process_measure(process);
+    struct profile_point point = {.rss_bytes = process->rss_bytes};
+    if (process->peak_rss_bytes > watched->charted_peak_rss)
+        point.rss_bytes = watched->charted_peak_rss = process->peak_rss_bytes;
+
+    struct ledger_heap_summary heap;
+    if (ledger_heap_summary(process->reader, HEAP_MALLOC, &heap))
+        point.heap_bytes = MAX(heap.recent_peak_bytes, heap.live_bytes);
+    ledger_restart_recent_peak(process->reader, HEAP_MALLOC);
+
+    uint64_t now = clock_now(CLOCK_REALTIME);
+    uint64_t start = MIN(ledger_identity(process->reader)->start_time, now);
+    point.time = watched->charted_time = MAX(now - start, watched->charted_time);
+    process_add_point(process, point);
+}
+
+struct scan_job {
+    struct job job;
+    struct process *process;
+    struct exiting_thread thread;
+    int connection;
+};
+
+static void scan_work(struct job *job)
+{
+    struct scan_job *scan = (struct scan_job *)job;
+    struct process *process = scan->process;
+    struct watched *watched = process->context;
+    if (!watched->exit_graph &&
+        malloc_graph_capture((pid_t)process->pid, process->reader, watched->symbols,
+                             &(struct capture_request){.names = true}, &scan->thread,
+                             &watched->exit_graph, &watched->scan_problem) < 0)
+        watched->exit_graph = NULL;
+    close(scan->connection);
+}
+
+static void scan_finish(struct job *job)
+{
+    process_release(((struct scan_job *)job)->process);
+    free(job);
+}
+
+void watched_scan_at_exit(struct process *process, const struct exiting_thread *thread,
+                          int connection, struct worker *worker)
+{
+    struct scan_job *scan = malloc(sizeof *scan);
+    if (scan) {
+        *scan = (struct scan_job){
+            .job = {.work = scan_work, .finish = scan_finish},
+            .process = process_hold(process),
+            .thread = *thread,
+            .connection = connection,
+        };
+        send(connection, "", 1, MSG_NOSIGNAL);
+        if (worker_submit(worker, &scan->job, NULL) == 0)
+            return;
+        scan_finish(&scan->job);
+    }
+    close(connection);
+}
+
+static const char *why_not_scanned(const struct process *process)
+{
+    const struct watched *watched = process->context;
+    if (*watched->scan_problem.text)
+        return watched->scan_problem.text;
+    switch (process->state) {
+    case PROCESS_RUNNING:
+        return "it was still running";
+    case PROCESS_KILLED:
+        return "a signal killed it";
+    case PROCESS_REPLACED:
+        return "it was replaced by exec";
+    default:
+        return "it ended without waiting for the scan, as after a signal, under a seccomp filter "
+               "of its own, or by a direct system call";
+    }
+}
+
+static int read_scanned(struct process *process, unsigned parts, struct profile *profile,
+                        struct error *error)
+{
+    const struct watched *watched = process->context;
+    struct profile_request request = {.parts = parts | PART_SITES | PART_RETAINERS};
+    struct profile_process *entry = profile_add_process(profile);
+    if (!entry)
+        return error_no_memory(error);
+    int result = scan_report(process, watched->exit_graph, &request, profile, entry, error);
+    return result < 0 ? result : process_complete(process, &request, profile, entry, error);
+}
+
+int watched_read(struct process *process, unsigned parts, struct profile *profile,
+                 struct error *error)
+{
+    const struct watched *watched = process->context;
+    if (parts & PART_LEAKS && watched->exit_graph)
+        return read_scanned(process, parts, profile, error);
+    struct profile_request request = {.parts = parts & PARTS_WITHOUT_STOPPING};
+    int result = process_gather_unnamed(process, &request, profile, error);
+    if (result == 0 && parts & PART_LEAKS && vec_last(&profile->processes)->heaps.count)
+        vec_last(&profile->processes)->heaps.items[HEAP_MALLOC].scan_problem =
+            profile_string(profile, why_not_scanned(process));
+    return result;
+}
