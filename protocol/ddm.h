@@ -52,3 +52,9 @@ uint32_t ddm_put_chars(struct buffer *buffer, const char *text); /* returns the 
  */
 char *ddm_take_string(struct cursor *cursor);
 char *ddm_take_chars(struct cursor *cursor, uint32_t count);
+
+/* A call, in Java's terms. */
+struct ddm_frame {
+    const char *class_name, *method, *file;
+    int32_t line; /* -1 if unknown, -2 in a native method */
+};

@@ -1,11 +1,9 @@
 #include "inspect/process.h"
 
 #include "base/clock.h"
+#include "inspect/procfs.h"
 #include "inspect/runtime.h"
 #include "inspect/threads.h"
-
-#include <stdio.h>
-#include <string.h>
 
 struct process *process_new(uint32_t pid, struct ledger_reader *reader,
                             const struct process_operations *operations, void *context)
@@ -60,25 +58,17 @@ void process_end(struct process *process, enum process_state state, int status,
     process->state = state;
 }
 
-static uint64_t status_bytes(const char *line, const char *label)
-{
-    size_t size = strlen(label);
-    return strncmp(line, label, size) == 0 ? strtoull(line + size, NULL, 10) * 1024 : 0;
-}
-
 void process_measure(struct process *process)
 {
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%u/status", process->pid);
-    FILE *status = process->state == PROCESS_RUNNING ? fopen(line, "re") : NULL;
-    if (!status)
+    if (process->state != PROCESS_RUNNING)
         return;
+    struct buffer status = {0};
     uint64_t peak = 0, resident = 0;
-    while (!resident && fgets(line, sizeof line, status)) {
-        peak += status_bytes(line, "VmHWM:");
-        resident = status_bytes(line, "VmRSS:");
+    if (procfs_read(&status, "/proc/%u/status", process->pid) == 0) {
+        peak = procfs_field(&status, "VmHWM") * 1024;
+        resident = procfs_field(&status, "VmRSS") * 1024;
     }
-    fclose(status);
+    buffer_free(&status);
     if (resident) /* a zombie has none */
         process->rss_bytes = resident;
     if (peak > process->peak_rss_bytes)

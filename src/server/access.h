@@ -17,10 +17,12 @@ struct access {
 /* Adds the value of one --allow: addresses or CIDR ranges, IPv4 or IPv6, separated by commas. */
 int access_allow(struct access *access, const char *text, struct error *error);
 void access_free(struct access *access);
+/* Whether the address lies in an allowed range. */
+bool access_allows(const struct access *access, const struct address *address);
 
 enum admission {
-    ADMITTED_BY_ADDRESS,
-    ADMITTED_AS_OWNER, /* this user or root */
+    ADMITTED_BY_ADDRESS, /* or through a relay such as the adb device */
+    ADMITTED_AS_OWNER,   /* this user or root */
 };
 
 /* Judges the peer of a connected TCP or Unix socket. Returns an admission, or -EACCES. */

@@ -8,7 +8,17 @@
 #include "inspect/process.h"
 #include "protocol/ddm.h"
 
-struct session;
+enum exchange_kind {
+    EXCHANGE_CHUNK,
+    EXCHANGE_PLAIN,
+    EXCHANGE_EVENTS, /* nobody asked, so there is no reply */
+};
+
+enum packet_kind {
+    PACKET_NONE,
+    PACKET_CHUNK,
+    PACKET_PLAIN,
+};
 
 /* Yields a payload that is too long to hold in memory. Both functions run on the loop's thread. */
 struct reply_source {
@@ -28,11 +38,13 @@ struct exchange {
 
     /* Private. */
     struct session *session;
+    struct watch_list *watches;
+    enum exchange_kind kind;
     uint32_t id;
     struct buffer output;
-    size_t packet_start; /* of the packet being written */
-    size_t reply_start;
-    bool writing, writing_chunk, replied;
+    enum packet_kind writing;
+    size_t packet_start, reply_start;
+    bool replied;
     struct reply_source source;
     uint64_t source_left;
     bool in_pieces;
@@ -75,3 +87,11 @@ void *exchange_watch(struct exchange *exchange, const struct watcher *watcher);
 /* The state, or NULL if the session is not watching. */
 void *exchange_watching(struct exchange *exchange, const struct watcher *watcher);
 void exchange_unwatch(struct exchange *exchange, const struct watcher *watcher);
+
+/* For the session. */
+
+/* Completes the output, given the handler's result. False if there was no memory even for FAIL. */
+bool exchange_conclude(struct exchange *exchange, int result);
+/* Appends the next part of a streamed reply, of which `source_left` bytes remain. */
+bool exchange_refill(struct exchange *exchange);
+void exchange_release_source(struct exchange *exchange);
