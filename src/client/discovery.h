@@ -1,14 +1,12 @@
 /* Finds the processes that are being served on this machine, without disturbing their servers. */
 #pragma once
 
-#include "base/error.h"
 #include "base/vec.h"
-
-#include <stdint.h>
+#include "server/folder.h"
 
 struct served_process {
     uint32_t pid;
-    char name[64];
+    char name[SOCKET_PROCESS_NAME_SIZE];
     char *socket_path;
 };
 
@@ -19,7 +17,10 @@ struct discovery {
 
 /* A runtime folder that does not exist is empty. Free the result even after a failure. */
 int discovery_run(struct discovery *out, struct error *error);
+/* The same, but root also finds those of other users. */
+int discovery_run_widely(struct discovery *out, struct error *error);
 void discovery_free(struct discovery *discovery);
 
-/* Returns a non-blocking socket connected to a served process, or a negative errno. */
+/* For a relay: returns a non-blocking socket connected to a served process, or a negative errno.
+ * The server does not take whoever speaks through it for the process's owner. */
 int discovery_connect(uint32_t pid, struct error *error);

@@ -1,6 +1,7 @@
 /* Turns whatever a command was pointed at into a profile. */
 #pragma once
 
+#include "base/output.h"
 #include "client/connection.h"
 #include "inspect/process.h"
 
@@ -25,9 +26,9 @@ int target_load(struct target *target, const struct profile_request *request, st
 int target_load_recording(struct target *target, const struct profile_request *request,
                           uint64_t duration, bool *switched, struct profile **out,
                           struct error *error);
-/* Streams a live process's heap dump to `fd`. */
-int target_write_hprof(struct target *target, const struct dump_request *request, int fd,
-                       struct error *error);
+/* Streams a live process's heap dump to `output`. */
+int target_write_hprof(struct target *target, const struct dump_request *request,
+                       struct output *output, struct error *error);
 
 /* Opens, loads and frees. */
 int target_read(const char *text, uint32_t pid, const struct profile_request *request,

@@ -29,7 +29,7 @@ static const struct chunk_row plain_command = {.handler = refuse_plain_command};
 
 static const struct chunk_row rows[] = {
     {"HELO", .least_size = 4, .handler = handle_hello},
-    {"FEAT", .handler = handle_features},
+    {"FEAT", .handler = handle_features, .needs_no_process = true},
     {"EXIT", .handler = refuse_exit},
 
     {"HPIF", .least_size = 1, .handler = handle_heap_info},

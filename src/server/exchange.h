@@ -34,7 +34,6 @@ struct exchange {
     struct error error;    /* why the handler failed */
     uint8_t command_set, command;
     bool from_owner; /* the client is this user or root, not just someone that --allow admits */
-    bool hang_up;    /* set it to close the connection after the reply */
 
     /* Private. */
     struct session *session;

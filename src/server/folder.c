@@ -32,6 +32,7 @@ int folder_choose(struct folder *folder, struct error *error)
 {
     char last[32] = "";
     const char *base = variable("HEAPWIRE_DIR");
+    folder->is_named_by_user = base;
     if (!base && (base = own_session_folder()))
         snprintf(last, sizeof last, "/heapwire");
     if (!base) {

@@ -16,6 +16,7 @@ enum {
 
 struct folder {
     char path[PATH_MAX]; /* absolute */
+    bool is_named_by_user;
 };
 
 /* $HEAPWIRE_DIR, else $XDG_RUNTIME_DIR/heapwire, else heapwire-UID in the temporary folder. */

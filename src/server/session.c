@@ -241,8 +241,6 @@ static enum step take_step(struct session *session)
         return send_output(session);
     if (exchange->source_left)
         return exchange_refill(exchange) ? STEP_AGAIN : STEP_CLOSE;
-    if (exchange->hang_up)
-        return STEP_CLOSE;
     if (!session->greeted)
         return greet(session);
 

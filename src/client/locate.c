@@ -1,0 +1,164 @@
+#include "client/locate.h"
+
+#include "base/text.h"
+#include "client/discovery.h"
+#include "inspect/procfs.h"
+#include "server/address.h"
+
+#include <ctype.h>
+#include <signal.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Calls to connect give up after that long. */
+static int new_socket(int family)
+{
+    const struct timeval patience = {.tv_sec = CONNECTION_PATIENCE / SECOND};
+    int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0)
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    return fd;
+}
+
+static int greet(int fd, int connected, const char *peer, struct connection **out,
+                 struct error *error)
+{
+    if (connected == 0)
+        return connection_open(fd, peer, out, error);
+    if (fd >= 0)
+        close(fd);
+    int code = connected == -EINPROGRESS || connected == -EAGAIN ? ETIMEDOUT : -connected;
+    return error_set(error, code, "cannot connect to %s: %s", peer, strerror(code));
+}
+
+static int dial_path(const char *path, const char *peer, struct connection **out,
+                     struct error *error)
+{
+    int fd = new_socket(AF_UNIX);
+    return greet(fd, fd < 0 ? -errno : socket_connect(fd, path), peer, out, error);
+}
+
+static int dial_address(const char *text, struct connection **out, struct error *error)
+{
+    struct address address;
+    int result = address_parse(text, &address, error);
+    if (result < 0)
+        return result;
+    int fd = new_socket(address.any.sa_family);
+    result = fd >= 0 && connect(fd, &address.any, address.size) == 0 ? 0 : -errno;
+    return greet(fd, result, text, out, error);
+}
+
+static uint32_t as_pid(const char *word)
+{
+    size_t digits = strspn(word, "0123456789");
+    return digits < 10 && !word[digits] ? strtoul(word, NULL, 10) : 0;
+}
+
+typedef bool matcher(const struct served_process *process, const char *word);
+
+static bool has_pid(const struct served_process *process, const char *word)
+{
+    return process->pid == as_pid(word);
+}
+
+static bool has_name(const struct served_process *process, const char *word)
+{
+    return strncmp(process->name, word, sizeof process->name - 1) == 0;
+}
+
+static bool has_name_in_any_case(const struct served_process *process, const char *word)
+{
+    return strncasecmp(process->name, word, sizeof process->name - 1) == 0;
+}
+
+/* A shell's $! and a service's main pid are those of the launcher. */
+static bool has_parent(const struct served_process *process, const char *word)
+{
+    struct buffer status = {0};
+    bool found = as_pid(word) && procfs_read(&status, "/proc/%u/status", process->pid) == 0 &&
+                 procfs_field(&status, "PPid") == as_pid(word);
+    buffer_free(&status);
+    return found;
+}
+
+/* Returns 1 if it connected, and 0 if no process matches. */
+static int dial_matching(const struct discovery *found, matcher *matches, const char *word,
+                         uint32_t pid, struct connection **out, struct error *error)
+{
+    const struct served_process *chosen = NULL;
+    struct buffer pids = {0};
+    size_t count = 0;
+    VEC_EACH (process, &found->processes) {
+        if (!matches(process, word))
+            continue;
+        buffer_printf(&pids, "%s%u", count++ ? ", " : "", process->pid);
+        if (!chosen || process->pid == pid)
+            chosen = process;
+    }
+    int result = 0;
+    if (count > 1 && !pid) {
+        result = error_set(error, ENOTUNIQ, "'%s' could mean %zu processes; give one's pid: %s",
+                           word, count, text_of(&pids));
+    } else if (chosen) {
+        char peer[32];
+        snprintf(peer, sizeof peer, "process %u", chosen->pid);
+        result = dial_path(chosen->socket_path, peer, out, error);
+        result = result < 0 ? result : 1;
+    }
+    buffer_free(&pids);
+    return result;
+}
+
+static int explain_absence(const char *word, const struct discovery *found, struct error *error)
+{
+    uint32_t pid = as_pid(word);
+    if (pid && (kill(pid, 0) == 0 || errno == EPERM))
+        return error_set(error, ESRCH,
+                         "process %u is not being watched (looked in %s): start it with "
+                         "heapwire run",
+                         pid, found->folders);
+    if (pid)
+        return error_set(error, ESRCH, "there is no process %u%s", pid,
+                         pid <= UINT16_MAX ? " (a port needs its host: 127.0.0.1:PORT)" : "");
+    return error_set(error, ENOENT, "'%s' is neither a file nor a watched process (looked in %s)",
+                     word, found->folders);
+}
+
+/* Returns 1 if it connected, and 0, with the reason in `error`, if there is no such process. */
+static int dial_process(const char *word, uint32_t pid, struct connection **out,
+                        struct error *error)
+{
+    static matcher *const matchers[] = {has_pid, has_name, has_name_in_any_case, has_parent};
+    struct discovery found;
+    int result = 0;
+    if (discovery_run_widely(&found, error) == 0) {
+        explain_absence(word, &found, error);
+        for (size_t i = 0; result == 0 && i < COUNT_OF(matchers); i++)
+            result = dial_matching(&found, matchers[i], word, pid, out, error);
+    }
+    discovery_free(&found);
+    return result;
+}
+
+int locate(const char *text, uint32_t pid, struct connection **out, struct error *error)
+{
+    *out = NULL;
+    char word[NAME_MAX + 1];
+    snprintf(word, sizeof word, "%s", text + strspn(text, " \t\r\n"));
+    for (size_t size = strlen(word); size && isspace((unsigned char)word[size - 1]);)
+        word[--size] = '\0';
+
+    bool is_path = strchr(text, '/') || strcmp(text, "-") == 0;
+    int result = is_path ? 0 : dial_process(word, pid, out, error);
+    if (result)
+        return MIN(result, 0);
+    struct stat status;
+    if (stat(text, &status) == 0)
+        return S_ISSOCK(status.st_mode) ? dial_path(text, text, out, error) : 0;
+    if (is_path)
+        return 0; /* whoever opens it says what is wrong */
+    return strchr(word, ':') ? dial_address(word, out, error) : -ENOENT;
+}
