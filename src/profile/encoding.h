@@ -7,7 +7,9 @@
 #include "protocol/bytes.h"
 
 enum {
-    MAX_PROFILE_BYTES = 1 << 30 /* before compression */
+    MAX_PROFILE_BYTES = 1 << 30, /* before compression */
+    MAX_STACK_FRAMES = 3 * MAX_DEPTH,
+    MAX_INLINED = 4096 /* lines in one frame */
 };
 
 /* Appends the compact form; out->failed tells if memory ran out. */

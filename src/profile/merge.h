@@ -13,3 +13,6 @@ struct profile_process *profile_copy_process(struct profile *to, const struct pr
  * peak and live figures included, is that of its process with the highest peak. Entries move.
  * Returns 0 or -ENOMEM. It takes time in proportion to the sites of the entries that change. */
 int profile_merge_ended(struct profile *profile, size_t keep);
+
+/* Adds up the sites that have the same stack and type, and likewise the leaks. */
+void heap_combine_rows(struct profile_heap *heap);

@@ -45,7 +45,8 @@ static const char *const standard_sources[] = {"*/include/c++/*", "*/library/all
 static const char *const allocator_modules[] = {"libjemalloc.*", "libtcmalloc*", NULL};
 
 enum {
-    MAX_HIDDEN_HELPERS = 3
+    MAX_HIDDEN_HELPERS = 3,
+    MAX_WRAPPER_FRAMES = 256
 };
 
 static bool matches(const char *text, const char *pattern)
@@ -110,7 +111,8 @@ static bool is_hidden_helper(const struct profile *profile, stack_id stack)
 struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo)
 {
     struct stack_walk walk = {profile, stack, 0};
-    for (stack_id node = stack; node; node = profile->nodes.items[node].parent) {
+    stack_id node = stack;
+    for (int i = 0; node && i < MAX_WRAPPER_FRAMES; i++, node = profile->nodes.items[node].parent) {
         const struct profile_frame *frame = frame_of(profile, node);
         uint32_t unknown = 0, *known = memo ? &memo[profile->nodes.items[node].frame] : &unknown;
         if (!*known)

@@ -9,10 +9,7 @@ bool stack_next(struct stack_walk *walk, struct place *place)
     if (!walk->stack)
         return false;
     const struct profile_node *node = &walk->profile->nodes.items[walk->stack];
-    const struct profile_frame *frame = &walk->profile->frames.items[node->frame];
-    *place = (struct place){.frame = node->frame, .inlined = walk->line + 1 < frame->line_count};
-    if (frame->line_count)
-        place->line = walk->profile->lines.items[frame->first_line + walk->line];
+    *place = frame_place(walk->profile, node->frame, walk->line);
     walk->stack = place->inlined ? walk->stack : node->parent;
     walk->line = place->inlined ? walk->line + 1 : 0;
     return true;

@@ -10,6 +10,16 @@ struct place {
     bool inlined;             /* into the next place, which has the same frame */
 };
 
+/* A frame's places count from the innermost; one with no lines has a single place. */
+static inline struct place frame_place(const struct profile *profile, uint32_t index, uint32_t line)
+{
+    const struct profile_frame *frame = &profile->frames.items[index];
+    struct place place = {.frame = index, .inlined = line + 1 < frame->line_count};
+    if (frame->line_count)
+        place.line = profile->lines.items[frame->first_line + line];
+    return place;
+}
+
 /* Start it as {profile, stack}. */
 struct stack_walk {
     const struct profile *profile;

@@ -1,0 +1,52 @@
+/* What the files behind encoding.h share. */
+#pragma once
+
+#include "profile/encoding.h"
+#include "protocol/pprof.h"
+#include "protocol/protobuf.h"
+
+enum {
+    FORMAT_VERSION = 1
+};
+
+/* Writes the profile's strings as the start of pprof's string table, under the same indexes. */
+void encode_strings(const struct profile *profile, struct buffer *out);
+
+struct decoding {
+    struct profile *profile;
+    VEC(string_id) strings; /* the profile's id for each entry of the input's string table */
+    size_t budget;          /* bytes of tables that may still be made */
+    int failure;            /* 0, or the first of -EBADMSG, -EFBIG and -ENOMEM to happen */
+};
+
+/* Records the failure and returns false. */
+static inline bool decoding_fail(struct decoding *decoding, int code)
+{
+    decoding->failure = decoding->failure ? decoding->failure : -code;
+    return false;
+}
+
+static inline bool decoding_spend(struct decoding *decoding, size_t count, size_t size)
+{
+    if (count > decoding->budget / size)
+        return decoding_fail(decoding, EFBIG);
+    decoding->budget -= count * size;
+    return true;
+}
+
+static inline string_id decoding_string(struct decoding *decoding, uint64_t index)
+{
+    return index < decoding->strings.count ? decoding->strings.items[index]
+                                           : decoding_fail(decoding, EBADMSG);
+}
+
+/* Both fill decoding->profile. They describe only failures that decoding->failure does not tell. */
+int decode_own_field(struct decoding *decoding, struct cursor field, struct error *error);
+int decode_standard_fields(struct decoding *decoding, struct cursor file, struct error *error);
+
+/* pprof's sample types, in the order in which we write them. */
+struct sample_type {
+    const char *name;
+    enum measure measure;
+};
+extern const struct sample_type sample_types[MEASURES];
