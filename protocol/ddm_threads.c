@@ -90,13 +90,12 @@ void ddm_put_stack(struct buffer *buffer, struct ddm_stack stack)
     buffer_u32(buffer, stack.depth);
 }
 
-void ddm_put_stack_frame(struct buffer *buffer, const char *class_name, const char *method,
-                         const char *file, int32_t line)
+void ddm_put_stack_frame(struct buffer *buffer, const struct ddm_frame *frame)
 {
-    ddm_put_string(buffer, class_name);
-    ddm_put_string(buffer, method);
-    ddm_put_string(buffer, file);
-    buffer_u32(buffer, (uint32_t)line);
+    ddm_put_string(buffer, frame->class_name);
+    ddm_put_string(buffer, frame->method);
+    ddm_put_string(buffer, frame->file);
+    buffer_u32(buffer, (uint32_t)frame->line);
 }
 
 struct ddm_stack ddm_take_stack(struct cursor *cursor)

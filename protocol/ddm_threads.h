@@ -45,8 +45,7 @@ struct ddm_stack_frame {
     int32_t line; /* -1: unknown; -2: native code with no source */
 };
 void ddm_put_stack(struct buffer *buffer, struct ddm_stack stack);
-void ddm_put_stack_frame(struct buffer *buffer, const char *class_name, const char *method,
-                         const char *file, int32_t line);
+void ddm_put_stack_frame(struct buffer *buffer, const struct ddm_frame *frame);
 struct ddm_stack ddm_take_stack(struct cursor *cursor);
 struct ddm_stack_frame ddm_take_stack_frame(struct cursor *cursor);
 void ddm_stack_frame_free(struct ddm_stack_frame *frame);

@@ -26,7 +26,7 @@ const struct command *const commands[] = {
     // &sample_command,
     // &chunk_command,
 
-    // &adb_command,
+    &adb_command,
 
     &help_command,
     NULL,

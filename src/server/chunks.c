@@ -19,21 +19,22 @@ static int refuse_exit(struct exchange *exchange)
     return error_set(&exchange->error, EPERM, "heapwire never ends a process");
 }
 
-static int refuse_plain_command(struct exchange *exchange)
-{
-    exchange_plain_reply(exchange, JDWP_NOT_IMPLEMENTED);
-    return 0;
-}
-
-static const struct chunk_row plain_command = {.handler = refuse_plain_command};
+static const struct chunk_row plain_command = {.on_worker = true, .handler = handle_plain_command};
 
 static const struct chunk_row rows[] = {
     {"HELO", .least_size = 4, .handler = handle_hello},
     {"FEAT", .handler = handle_features, .needs_no_process = true},
     {"EXIT", .handler = refuse_exit},
 
+    {"THEN", .least_size = 1, .on_worker = true, .handler = handle_thread_events},
+    {"THST", .on_worker = true, .handler = handle_thread_states},
+    {"STKL", .least_size = 4, .on_worker = true, .handler = handle_thread_stack},
+
     {"HPIF", .least_size = 1, .handler = handle_heap_info},
     {"HPGC", .on_worker = true, .handler = handle_collect},
+    {"HPSG", .least_size = 2, .handler = handle_managed_map},
+    {"NHSG", .least_size = 2, .handler = handle_native_map},
+    {"NHGT", .on_worker = true, .handler = handle_native_heap},
 
     {"REAE", .least_size = 1, .handler = handle_recent_enable},
     {"REAQ", .handler = handle_recent_query},

@@ -22,3 +22,11 @@ exchange_handler handle_hello, handle_features, handle_select, announce_name;
 exchange_handler handle_heap_info, handle_collect, handle_profile, handle_sampling;
 /* recent_chunks.c */
 exchange_handler handle_recent_enable, handle_recent_query, handle_recent_list;
+/* thread_chunks.c */
+exchange_handler handle_thread_events, handle_thread_states, handle_thread_stack;
+/* heap_map.c */
+exchange_handler handle_managed_map, handle_native_map;
+/* native_heap.c */
+exchange_handler handle_native_heap;
+/* plain_commands.c */
+exchange_handler handle_plain_command;
