@@ -37,19 +37,21 @@ struct card {
 
 struct block_table {
     struct block *items;
-    uint32_t count;
+    size_t count, capacity;
     uint64_t total_bytes;
     uint64_t lowest, span; /* every block lies in [lowest, lowest + span) */
     VEC(uint64_t) large_sizes;
-    /* NULL if some address is unaligned or beyond ADDRESS_BITS: then the lookup is a search. */
-    uint32_t *regions;
-    uint32_t *tiles;
-    struct card *cards;
+    bool irregular; /* some address is unaligned or beyond ADDRESS_BITS: the lookup is a search */
+    VEC(uint32_t) regions;
+    VEC(uint32_t) tiles;
+    VEC(struct card) cards;
 };
 
-/* Free `table` on failure too. */
-int block_table_read(struct ledger_reader *reader, uint32_t heap, struct block_table *table,
-                     struct error *error);
+/* Zero-initialise a table, add the blocks by rising address, then finish it. These return 0,
+ * -ENOMEM, -EILSEQ for blocks out of order, or -E2BIG past MAX_BLOCKS. */
+int block_table_expect(struct block_table *table, size_t count);
+int block_table_add(struct block_table *table, const struct ledger_block *blocks, size_t count);
+int block_table_finish(struct block_table *table);
 void block_table_free(struct block_table *table);
 
 /* How many blocks start at or before `address`. */
@@ -66,30 +68,40 @@ static inline uint64_t block_end(const struct block_table *table, uint32_t block
     return table->items[block].address + block_size(table, block);
 }
 
+/* The builtin is a library call unless the build asks for more than baseline x86-64. */
+static inline uint32_t count_bits(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
+}
+
 /* The same as block_table_search, for an address within the table's span. */
 static inline uint32_t block_table_rank(const struct block_table *table, uint64_t address)
 {
-    if (!table->regions)
+    if (table->irregular)
         return block_table_search(table, address);
-    size_t entry = table->regions[(address >> REGION_BITS) - (table->lowest >> REGION_BITS)];
+    size_t entry = table->regions.items[address >> REGION_BITS];
     if (!(entry & INDIRECT))
         return entry;
-    entry = table->tiles[(entry & ~INDIRECT) * TILES_PER_REGION +
-                         (address >> TILE_BITS) % TILES_PER_REGION];
+    size_t tile = (address >> TILE_BITS) % TILES_PER_REGION;
+    entry = table->tiles.items[(entry & ~INDIRECT) * TILES_PER_REGION + tile];
     if (!(entry & INDIRECT))
         return entry;
-    const struct card *card = &table->cards[(entry & ~INDIRECT) * CARDS_PER_TILE +
-                                            (address >> CARD_BITS) % CARDS_PER_TILE];
+    struct card card =
+        table->cards
+            .items[(entry & ~INDIRECT) * CARDS_PER_TILE + (address >> CARD_BITS) % CARDS_PER_TILE];
     unsigned later_granules = ~(address >> GRANULE_BITS) % 32;
-    return card->blocks_before + (uint32_t)__builtin_popcount(card->starts << later_granules);
+    return card.blocks_before + count_bits(card.starts << later_granules);
 }
 
-/* The block that `address` points at or into, or NO_BLOCK. */
+/* The block that `address` points at or into, or NO_BLOCK. The end of an 8-byte block counts too:
+ * that is where `new T[0]` points when the block holds only the array's length. */
 static inline uint32_t block_at(const struct block_table *table, uint64_t address)
 {
     if (address - table->lowest >= table->span)
         return NO_BLOCK;
     uint32_t block = block_table_rank(table, address) - 1;
-    uint64_t offset = address - table->items[block].address;
-    return offset == 0 || offset < block_size(table, block) ? block : NO_BLOCK;
+    uint64_t offset = address - table->items[block].address, size = block_size(table, block);
+    return offset < size || offset == 0 || (offset == 8 && size == 8) ? block : NO_BLOCK;
 }

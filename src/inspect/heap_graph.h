@@ -3,6 +3,7 @@
 #pragma once
 
 #include "inspect/block_table.h"
+#include "protocol/bytes.h"
 
 enum root_kind {
     ROOT_GLOBAL,
@@ -15,6 +16,8 @@ enum root_kind {
     ROOT_INTERNAL,  /* held by a runtime itself */
     ROOT_KINDS,
 };
+
+#define MAX_REFERENCES (UINT32_C(3) << 30)
 
 typedef VEC(uint32_t) block_list;
 
@@ -57,5 +60,30 @@ int heap_graph_check_complete(struct ledger_reader *reader, uint32_t heap, struc
 bool heap_graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t tid,
                          const char *name, uint32_t block);
 
-/* Writes "global cache" or "stack of thread 12". */
-void root_describe(const struct root *root, char *text, size_t size);
+/* Call it after the last root: makes one root of those that are alike, and orders them by kind. */
+bool heap_graph_merge_roots(struct heap_graph *graph);
+
+struct targets {
+    const uint32_t *blocks;
+    size_t count;
+};
+
+static inline struct targets block_targets(const struct heap_graph *graph, uint32_t block)
+{
+    uint32_t first = graph->first_reference[block];
+    return (struct targets){graph->references + first, graph->first_reference[block + 1] - first};
+}
+
+static inline struct targets root_targets(const struct heap_graph *graph, const struct root *root)
+{
+    return (struct targets){graph->root_targets.items + root->first_target, root->target_count};
+}
+
+static inline bool root_is_of_thread(const struct root *root)
+{
+    return root->kind == ROOT_STACK || root->kind == ROOT_REGISTERS ||
+           (root->kind == ROOT_THREAD_LOCAL && root->tid);
+}
+
+/* Appends "global cache" or "stack of thread 12". */
+void root_put_label(struct buffer *out, const struct root *root);

@@ -30,6 +30,7 @@ struct ledger_heap_summary {
     char name[64];
     enum heap_backing backing;
     bool estimated;
+    bool incomplete; /* some blocks went unrecorded: it was sampled, off or out of room */
     uint64_t live_bytes, live_objects, peak_bytes, allocated_bytes, allocations;
     uint64_t recent_peak_bytes; /* the most that was live since ledger_restart_recent_peak */
     struct profile_sampling sampling;
@@ -51,6 +52,7 @@ uint32_t ledger_capacity(struct ledger_reader *reader, enum record_list list);
 struct ledger_thread_summary {
     uint32_t tid; /* as the host sees it */
     bool ended;
+    bool reallocating; /* inside realloc, whose block is in no list meanwhile */
     uint64_t thread_pointer;
     uint64_t allocations, allocated_bytes;
 };

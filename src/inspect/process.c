@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "inspect/procfs.h"
+#include "inspect/residency.h"
 #include "inspect/runtime.h"
+#include "inspect/scan.h"
 #include "inspect/threads.h"
 
 struct process *process_new(uint32_t pid, struct ledger_reader *reader,
@@ -161,6 +163,8 @@ int process_complete(struct process *process, const struct profile_request *requ
     runtime_read_collectors(process->reader, profile, entry);
 
     pid_t live_pid = entry->state == PROCESS_RUNNING ? process->pid : 0;
+    if (live_pid && parts & PART_RESIDENCY)
+        residency_read(live_pid, process->reader, profile, entry, NULL); /* no rows on failure */
     int result =
         threads_read(process->threads, live_pid, process->reader, parts, profile, entry, error);
     if (result == 0 && parts & PART_THREAD_STACKS)
@@ -176,7 +180,10 @@ int process_gather_unnamed(struct process *process, const struct profile_request
     struct profile_process *entry = profile_add_process(profile);
     if (!entry)
         return error_no_memory(error);
-    int result = ledger_read(process->reader, needed_parts(request), profile, entry, NULL, error);
+    int result =
+        request->parts & (PART_LEAKS | PART_RETAINERS)
+            ? scan_process(process, request, profile, entry, error)
+            : ledger_read(process->reader, needed_parts(request), profile, entry, NULL, error);
     return result < 0 ? result : process_complete(process, request, profile, entry, error);
 }
 

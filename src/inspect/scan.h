@@ -10,8 +10,8 @@
 int scan_capture(struct process *process, const char *heap, const struct capture_request *request,
                  struct heap_graph **out, struct error *error);
 
-/* Does what ledger_read does, sites included, and fills in the leaks and retainers among
- * request->parts for the graph's heap. The process may have ended since the capture. */
+/* Does what ledger_read does, sites included, and fills in the leaks of the graph's heap, and its
+ * retainers if they are asked for. The process may have ended since the capture. */
 int scan_report(struct process *process, const struct heap_graph *graph,
                 const struct profile_request *request, struct profile *profile,
                 struct profile_process *entry, struct error *error);

@@ -40,6 +40,9 @@ static const struct chunk_row rows[] = {
     {"REAQ", .handler = handle_recent_query},
     {"REAL", .on_worker = true, .handler = handle_recent_list},
 
+    {"HPDS", .on_worker = true, .handler = handle_dump_stream},
+    {"HPDU", .handler = handle_dump_to_file},
+
     {"MPRQ", .handler = say_not_profiling},
     {"MPRS", .handler = refuse_profiling},
     {"MPRE", .handler = refuse_profiling},
@@ -50,6 +53,7 @@ static const struct chunk_row rows[] = {
 
     {DDM_SELECT, .least_size = 4, .handler = handle_select, .needs_no_process = true},
     {DDM_PROFILE, .least_size = 16, .on_worker = true, .handler = handle_profile},
+    {DDM_DUMP, .least_size = 6, .on_worker = true, .handler = handle_dump},
     {DDM_SAMPLING, .least_size = 22, .handler = handle_sampling},
 };
 

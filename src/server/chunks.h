@@ -30,3 +30,5 @@ exchange_handler handle_managed_map, handle_native_map;
 exchange_handler handle_native_heap;
 /* plain_commands.c */
 exchange_handler handle_plain_command;
+/* dump_chunks.c */
+exchange_handler handle_dump_stream, handle_dump_to_file, handle_dump;

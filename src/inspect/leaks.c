@@ -1,0 +1,122 @@
+#include "inspect/leaks.h"
+
+#include "base/large_array.h"
+#include "base/map.h"
+
+enum mark {
+    UNSEEN,
+    LOST,
+    SETTLED, /* reachable, or already reported */
+};
+
+struct marker {
+    const struct heap_graph *graph;
+    uint8_t *marks;
+    uint32_t *pending;
+    leak_visitor *visit;
+    void *context;
+};
+
+/* Changes the mark of `start`, and of all that it reaches through blocks with the same mark. */
+static inline bool flood(const struct marker *marker, uint32_t start, enum mark from, enum mark to)
+{
+    const uint32_t *first_reference = marker->graph->first_reference;
+    const uint32_t *references = marker->graph->references;
+    uint8_t *marks = marker->marks;
+    uint32_t *bottom = marker->pending, *top = bottom;
+    marks[start] = to;
+    for (*top++ = start; top > bottom;) {
+        uint32_t block = *--top;
+        if (from == LOST && !marker->visit(marker->context, block, start))
+            return false;
+        /* Backwards, so that the first field is followed first: that is how most data was built. */
+        for (uint32_t first = first_reference[block], i = first_reference[block + 1];
+             i-- > first;) {
+            uint32_t target = references[i];
+            if (marks[target] == from) {
+                marks[target] = to;
+                *top++ = target;
+            }
+        }
+    }
+    return true;
+}
+
+/* No flood reaches the start of a later one. So, going through the starts from the last, one that
+ * is still unclaimed is reached by no other leak, unless by one in its own cycle. */
+static bool visit_unseen(const struct marker *marker)
+{
+    block_list starts = {0};
+    bool done = true;
+    uint8_t *end = marker->marks + marker->graph->blocks.count;
+    for (uint8_t *at = marker->marks; done && (at = memchr(at, UNSEEN, end - at));) {
+        uint32_t block = at - marker->marks;
+        done = vec_push(&starts, block) && flood(marker, block, UNSEEN, LOST);
+    }
+    while (done && starts.count) {
+        uint32_t block = starts.items[--starts.count];
+        done = marker->marks[block] != LOST || flood(marker, block, LOST, SETTLED);
+    }
+    vec_free(&starts);
+    return done;
+}
+
+bool leaks_visit(const struct heap_graph *graph, leak_visitor *visit, void *context)
+{
+    struct marker marker = {graph, large_array(graph->blocks.count, sizeof(uint8_t)),
+                            large_array(graph->blocks.count, sizeof(uint32_t)), visit, context};
+    bool done = marker.marks && marker.pending;
+    if (done) {
+        VEC_EACH (block, &graph->root_targets) {
+            if (marker.marks[*block] == UNSEEN)
+                flood(&marker, *block, UNSEEN, SETTLED);
+        }
+        done = visit_unseen(&marker);
+    }
+    free(marker.marks);
+    free(marker.pending);
+    return done;
+}
+
+struct tally {
+    const struct block_sites *sites;
+    struct map rows; /* by site and the owner's stack */
+};
+
+static bool count_leak(void *context, uint32_t block, uint32_t owner)
+{
+    struct tally *tally = context;
+    const struct block_sites *sites = tally->sites;
+    uint32_t index = block_site(sites, block);
+    stack_id owner_stack = site_numbered(sites, block_site(sites, owner)).stack;
+    uint32_t *row = map_slot(&tally->rows, map_pair(index, owner_stack));
+    if (!row)
+        return false;
+    if (!*row) {
+        struct profile_site site = site_numbered(sites, index);
+        struct profile_leak leak = {.stack = site.stack, .type = site.type, .owner = owner_stack};
+        if (!vec_push(&sites->heap->leaks, leak))
+            return false;
+        *row = sites->heap->leaks.count;
+    }
+
+    struct profile_leak *leak = &sites->heap->leaks.items[*row - 1];
+    uint64_t size = block_size(&sites->graph->blocks, block);
+    if (block == owner) {
+        leak->direct_objects++;
+        leak->direct_bytes += size;
+    } else {
+        leak->indirect_objects++;
+        leak->indirect_bytes += size;
+    }
+    return true;
+}
+
+bool leaks_report(const struct block_sites *sites)
+{
+    struct tally tally = {.sites = sites};
+    bool done = leaks_visit(sites->graph, count_leak, &tally);
+    map_free(&tally.rows);
+    sites->heap->scanned = done;
+    return done;
+}
