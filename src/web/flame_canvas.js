@@ -1,0 +1,141 @@
+// Lays out and paints a flame graph. The canvas is only as tall as its window onto the graph,
+// so a stack of any depth costs the same to paint.
+
+import { byId } from "./dom.js";
+import { baseName, shortName } from "./format.js";
+
+/** @typedef {import("./call_tree.js").Call} Call */
+/** @typedef {import("./call_tree.js").CallTree} CallTree */
+/** @typedef {{call: Call, left: number, width: number}} Box */
+
+/**
+ * @typedef {object} Look
+ * @property {(call: Call) => string} fill
+ * @property {(call: Call) => string} figure
+ * @property {Call | null} outlined
+ */
+
+const ROW_HEIGHT = 21;
+const MIN_ROWS = 6;
+const MIN_BOX_WIDTH = 1;
+const MIN_LABEL_WIDTH = 28;
+const LABEL_PADDING = 5;
+
+export class FlameCanvas {
+  constructor() {
+    this.window = byId("flame-window");
+    this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
+    this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    /** @type {Box[][]} */
+    this.rows = [];
+  }
+
+  /** @param {CallTree} tree @param {Call} top */
+  layOut(tree, top) {
+    const full = this.window.clientWidth;
+    const scale = full / top.value;
+    this.rows = [];
+    let row = top.value ? [{ call: top, left: 0, width: full }] : [];
+    while (row.length) {
+      this.rows.push(row);
+      const below = [];
+      for (const box of row) {
+        let { left } = box;
+        for (const call of tree.childrenOf(box.call)) {
+          const width = call.value * scale;
+          if (width < MIN_BOX_WIDTH) break;
+          below.push({ call, left, width });
+          left += width;
+        }
+      }
+      row = below;
+    }
+    byId("flame-extent").style.height = `${Math.max(this.rows.length, MIN_ROWS) * ROW_HEIGHT}px`;
+  }
+
+  /** @param {MouseEvent} event */
+  callAt({ offsetX, offsetY }) {
+    const row = this.rows[Math.floor((offsetY + this.window.scrollTop) / ROW_HEIGHT)] ?? [];
+    return row.find(({ left, width }) => offsetX >= left && offsetX < left + width)?.call;
+  }
+
+  /**
+   * Scrolls as little as will show a row.
+   * @param {number} row
+   */
+  reveal(row) {
+    const { scrollTop, clientHeight } = this.window;
+    const lowest = (row + 1) * ROW_HEIGHT - clientHeight;
+    this.window.scrollTop = Math.min(row * ROW_HEIGHT, Math.max(scrollTop, lowest));
+  }
+
+  /** @param {Look} look */
+  paint(look) {
+    const { canvas, context } = this;
+    const { scrollTop, clientWidth, clientHeight } = this.window;
+    canvas.style.height = `${clientHeight}px`;
+    canvas.width = Math.round(clientWidth * devicePixelRatio);
+    canvas.height = Math.round(clientHeight * devicePixelRatio);
+    context.scale(devicePixelRatio, devicePixelRatio);
+    const { color, fontFamily } = getComputedStyle(canvas);
+    Object.assign(context, { font: `12px ${fontFamily}`, textBaseline: "middle", lineWidth: 2 });
+    context.strokeStyle = color;
+
+    const end = Math.min(this.rows.length, (scrollTop + clientHeight) / ROW_HEIGHT);
+    for (let row = Math.floor(scrollTop / ROW_HEIGHT); row < end; row++) {
+      const top = row * ROW_HEIGHT - scrollTop;
+      for (const box of this.rows[row] ?? []) this.paintBox(box, top, look, color);
+    }
+    this.window.classList.toggle("deeper", end < this.rows.length - 0.5);
+  }
+
+  /** @param {Box} box @param {number} top @param {Look} look @param {string} ink */
+  paintBox(box, top, look, ink) {
+    const { context } = this;
+    const left = Math.round(box.left);
+    const span = Math.round(box.left + box.width) - left;
+    const width = span > 2 ? span - 1 : span;
+    context.fillStyle = look.fill(box.call);
+    context.fillRect(left, top, width, ROW_HEIGHT - 1);
+    if (box.call === look.outlined) {
+      context.strokeRect(left + 1, top + 1, Math.max(0, width - 2), ROW_HEIGHT - 3);
+    }
+    if (width < MIN_LABEL_WIDTH) return;
+
+    const room = width - 2 * LABEL_PADDING;
+    const middle = top + ROW_HEIGHT / 2;
+    const label = this.fit(box.call.place.name, room);
+    context.fillStyle = ink;
+    context.fillText(label, left + LABEL_PADDING, middle);
+
+    const figure = look.figure(box.call);
+    const figureWidth = this.measure(figure);
+    if (this.measure(label) + figureWidth + 3 * LABEL_PADDING > room) return;
+    context.globalAlpha = 0.7;
+    context.fillText(figure, left + width - LABEL_PADDING - figureWidth, middle);
+    context.globalAlpha = 1;
+  }
+
+  /** @param {string} text */
+  measure(text) {
+    return this.context.measureText(text).width;
+  }
+
+  /**
+   * Drops template arguments, then outer namespaces, and only then the end of the name.
+   * @param {string} name @param {number} room
+   */
+  fit(name, room) {
+    let label = shortName(name);
+    if (label.startsWith("/")) label = baseName(label);
+    let width = this.measure(label);
+    while (width > room && label.indexOf("::") > 0) {
+      label = label.slice(label.indexOf("::") + 2);
+      width = this.measure(label);
+    }
+    if (width <= room) return label;
+    let length = Math.floor((label.length * room) / width);
+    while (length > 0 && this.measure(`${label.slice(0, length)}…`) > room) length--;
+    return length > 1 ? `${label.slice(0, length)}…` : "";
+  }
+}
