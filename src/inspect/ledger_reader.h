@@ -10,6 +10,8 @@ struct ledger_reader;
 
 /* Takes over `fd`, on failure too. Refuses a file that is not a sealed ledger of this version. */
 int ledger_reader_open(int fd, struct ledger_reader **out, struct error *error);
+/* Reads the calling process's own ledger, through tracker_api.view. */
+int ledger_reader_over(void *(*view)(size_t size), struct ledger_reader **out, struct error *error);
 void ledger_reader_free(struct ledger_reader *reader);
 
 /* What the host said of itself when it made the ledger. */
@@ -33,6 +35,7 @@ struct ledger_heap_summary {
     bool incomplete; /* some blocks went unrecorded: it was sampled, off or out of room */
     uint64_t live_bytes, live_objects, peak_bytes, allocated_bytes, allocations;
     uint64_t recent_peak_bytes; /* the most that was live since ledger_restart_recent_peak */
+    uint64_t size_counts[SIZE_CLASSES];
     struct profile_sampling sampling;
 };
 /* False if there is no heap at this index, which is below MAX_HEAPS. */

@@ -39,12 +39,13 @@ enum record_list {
 
 /* Events that make the figures incomplete. Every report shows those that are not zero. */
 enum tracker_loss {
-    LOSS_UNKNOWN_FREE, /* of a block that was not live; not counted in forked children */
-    LOSS_MISSED_FREE,  /* a block was allocated at an address that was still live */
-    LOSS_NESTED_CALL,  /* an allocation in a signal handler that interrupted the tracker */
-    LOSS_NO_ROOM,      /* an allocation that the ledger could not hold */
-    LOSS_CUT_STACK,    /* the stack tree was full, so only the innermost frames were kept */
-    LOSS_BAD_RANGE,    /* a runtime passed a range or a block that makes no sense */
+    LOSS_UNKNOWN_FREE,    /* of a block that was not live; not counted in forked children */
+    LOSS_MISSED_FREE,     /* a block was allocated at an address that was still live */
+    LOSS_NESTED_CALL,     /* an allocation in a signal handler that interrupted the tracker */
+    LOSS_NO_ROOM,         /* an allocation that the ledger could not hold */
+    LOSS_CUT_STACK,       /* the stack tree was full, so only the innermost frames were kept */
+    LOSS_BAD_RANGE,       /* a runtime passed a range or a block that makes no sense */
+    LOSS_UNTRACKED_CHILD, /* a forked child that could not reach the launcher */
     LOSS_COUNT,
 };
 

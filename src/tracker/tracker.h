@@ -1,25 +1,15 @@
-/* The tracker as a runtime's library sees it. The preload exports its table under
+/* The tracker as a runtime's library sees it. The preload exports a function that returns it, as
  * TRACKER_SYMBOL; a library that finds none there uses the copy that it was linked with.
  * Every function is thread-safe, keeps errno, and ignores a heap that does not exist. */
 #pragma once
 
 #include "tracker/settings.h"
+#include "tracker/x86_64.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #define TRACKER_SYMBOL "heapwire_tracker_1"
-
-/* The registers of the innermost frame to record. */
-struct caller {
-    uintptr_t pc, sp, bp;
-};
-
-/* The caller of the function that this expands in, which must not be inlined. */
-#define THIS_CALLER()                                                                              \
-    ((struct caller){.pc = (uintptr_t)__builtin_return_address(0),                                 \
-                     .sp = (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *),             \
-                     .bp = *(const uintptr_t *)__builtin_frame_address(0)})
 
 struct allocation {
     const void *block;
@@ -28,13 +18,16 @@ struct allocation {
     uint32_t type;          /* from intern_type, or 0 */
     const uint32_t *frames; /* from intern_frame, innermost first; they go inside the native ones */
     size_t frame_count;
+    bool presampled; /* the runtime's own sampler picked it at the heap's interval: skip `wants` */
 };
 
 /* What a heap wants to be told. It lies in the ledger, where clients change it, and stays at
  * the same address for the life of the process and its forked children. */
 struct heap_control {
-    _Atomic uint32_t mode;   /* enum heap_mode */
     _Atomic uint32_t in_use; /* 0 while it is off and holds no block: then nothing need be told */
+    uint32_t heap;
+    _Atomic uint32_t mode;    /* enum heap_mode */
+    _Atomic uint32_t changes; /* raised whenever `bytes_until_wanted` may have changed */
     _Atomic uint64_t interval;
 };
 
@@ -42,7 +35,8 @@ struct heap_control {
 typedef const void *block_locator(void *context, const void *block);
 
 struct tracker_api {
-    /* These return an index or id, or a negative errno. All stay valid in a forked child. */
+    /* These return an index or id that stays valid in a forked child, or a negative errno:
+     * for a heap, -EEXIST if its name is taken and -ENOSPC if there are MAX_HEAPS. */
     int (*heap_new)(const char *name, enum heap_backing backing, enum heap_mode mode,
                     uint64_t interval);
     int (*intern_type)(const char *name);
@@ -73,6 +67,8 @@ struct tracker_api {
     void *(*share)(size_t size, uint64_t *offset);
     void (*set_runtime_offset)(uint64_t offset);
     uint32_t (*ledger_number)(void);
+    /* Maps the first `size` bytes of the ledger once more, for ledger_reader_over. NULL if not. */
+    void *(*view)(size_t size);
 };
 
 extern const struct tracker_api tracker_api;

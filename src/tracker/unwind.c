@@ -1,0 +1,175 @@
+#include "tracker/unwind.h"
+
+enum {
+    WORDS_PER_FRAME = 3
+};
+#define HASH_SEED UINT64_C(0x2545f4914f6cdd1d)
+
+/* A full walk goes somewhat past the limit and the trail holds more still, so a stack that is too
+ * deep can grow or shrink for a while before it must be walked again. */
+static uint32_t walk_limit(uint32_t depth_limit)
+{
+    return depth_limit + depth_limit / 4 + 1;
+}
+
+static uint32_t kept_limit(uint32_t depth_limit)
+{
+    return depth_limit + depth_limit / 2 + 2;
+}
+
+static size_t trail_length(uint32_t depth_limit)
+{
+    return (size_t)kept_limit(depth_limit) * WORDS_PER_FRAME + 1;
+}
+
+size_t unwinder_memory_size(uint32_t depth_limit)
+{
+    return trail_length(depth_limit) * (sizeof(struct trail_word) + sizeof(uint32_t)) +
+           (walk_limit(depth_limit) + 2) * sizeof(struct fresh_frame);
+}
+
+void unwinder_init(struct unwinder *unwinder, uint32_t depth_limit, void *memory)
+{
+    unwinder->depth_limit = depth_limit;
+    unwinder->kept_limit = kept_limit(depth_limit);
+    unwinder->fresh = memory;
+    unwinder->fresh_end = unwinder->fresh + walk_limit(depth_limit);
+    unwinder->trail = (struct trail_word *)(unwinder->fresh_end + 2);
+    unwinder->nodes = (uint32_t *)(unwinder->trail + trail_length(depth_limit));
+    unwinder_forget(unwinder);
+}
+
+static struct trail_word *restart_trail(struct unwinder *unwinder, uint64_t ending)
+{
+    unwinder->ending = ending;
+    unwinder->trail[0] =
+        (struct trail_word){.address = UINTPTR_MAX, .hash = hash_in(HASH_SEED, ending)};
+    return unwinder->top = unwinder->resolved = unwinder->trail;
+}
+
+void unwinder_forget(struct unwinder *unwinder)
+{
+    restart_trail(unwinder, 0);
+}
+
+struct frame_reader {
+    struct readable *readable;
+    uintptr_t pc;
+};
+
+static bool read_word(void *context, uintptr_t address, uintptr_t *word)
+{
+    const struct frame_reader *reader = context;
+    if (!readable_word(reader->readable, address, reader->pc))
+        return false;
+    *word = stack_word(address);
+    return true;
+}
+
+static bool step_by_rule(struct frame_reader *reader, unwind_rule rule, struct caller *at)
+{
+    uintptr_t caller_sp, bp_address;
+    if (rule & RULE_REALIGNED) {
+        if (!read_word(reader, at->bp - rule_size(rule), &caller_sp))
+            return false;
+        bp_address = at->bp;
+    } else {
+        caller_sp = (rule & RULE_FROM_BP ? at->bp : at->sp) + rule_size(rule);
+        bp_address = rule_bp_distance(rule) ? caller_sp - WORD - rule_bp_distance(rule) : 0;
+    }
+    if (caller_sp <= at->sp)
+        return false;
+    at->sp = caller_sp;
+    return read_word(reader, caller_sp - WORD, &at->pc) &&
+           (!bp_address || read_word(reader, bp_address, &at->bp));
+}
+
+static NOINLINE bool step_by_table(struct frame_reader *reader, struct caller *at)
+{
+    struct eh_row row;
+    /* The fast walk takes the word below a stack pointer to be readable. */
+    return rule_find_row(at->pc, &row) && eh_step(&row, at, read_word, reader) &&
+           readable_word(reader->readable, at->sp - WORD, reader->pc);
+}
+
+/* Puts the caller's registers in the next frame, and returns the end of the memory known to be
+ * readable from there. Returns 0 if the walk ends here. */
+uintptr_t unwind_special(struct unwinder *unwinder, struct fresh_frame *frame)
+{
+    /* The zero that ends a fiber's stack matches an empty entry of the cache. */
+    if (!frame->rule)
+        frame->rule = RULE_UNKNOWN;
+    if (frame >= unwinder->fresh_end || frame->rule & (RULE_OUTERMOST | RULE_UNKNOWN))
+        return 0;
+    struct frame_reader reader = {&unwinder->readable, frame->registers.pc};
+    struct caller *caller = &frame[1].registers;
+    *caller = frame->registers;
+    if (frame->rule & RULE_IRREGULAR ? step_by_table(&reader, caller)
+                                     : step_by_rule(&reader, frame->rule, caller))
+        return readable_end(&unwinder->readable, caller->sp - WORD);
+    /* Where it ended depends on words that the trail does not hold. */
+    frame->rule = RULE_IRREGULAR;
+    return 0;
+}
+
+struct trail_word *unwind_begin_trail(struct unwinder *unwinder, const struct fresh_frame *last)
+{
+    if (last->rule & RULE_OUTERMOST || !last->registers.pc)
+        return restart_trail(unwinder, 0);
+    bool too_deep = last >= unwinder->fresh_end;
+    return restart_trail(unwinder, place_of(too_deep ? PLACE_TRUNCATED : PLACE_INCOMPLETE, 0));
+}
+
+struct trail_word *unwind_keep_special(struct trail_word *top, const struct fresh_frame *frame)
+{
+    const struct caller *at = &frame->registers, *caller = &frame[1].registers;
+    if (!top->depth && !(frame->rule & RULE_IRREGULAR))
+        return top;
+    if (frame->rule & RULE_REALIGNED) {
+        top = keep_check(top, at->bp, caller->bp);
+        return keep_check(top, at->bp - rule_size(frame->rule), caller->sp);
+    }
+    /* A check that always fails, so that an irregular frame is unwound afresh each time. */
+    return keep_check(top, at->sp - WORD, ~at->pc);
+}
+
+const struct trail_word *unwind_innermost(const struct unwinder *unwinder, uint32_t depth)
+{
+    const struct trail_word *low = unwinder->trail + 1, *high = unwinder->top;
+    uint32_t skipped = high->depth > depth ? high->depth - depth : 0;
+    while (low < high) {
+        const struct trail_word *middle = low + (high - low) / 2;
+        if (middle->depth > skipped)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* The kept hashes cover frames that are cut off, so the rest are hashed again, several at once. */
+static uint64_t hash_innermost(const struct unwinder *unwinder)
+{
+    uint64_t a = HASH_SEED, b = ~HASH_SEED, c = HASH_SEED * 3, d = HASH_SEED * 5;
+    const struct trail_word *word = unwind_innermost(unwinder, unwinder->depth_limit);
+    for (; word <= unwinder->top; word++) {
+        if (trail_word_is_frame(word)) {
+            uint64_t next = hash_in(a, word->value);
+            a = b;
+            b = c;
+            c = d;
+            d = next;
+        }
+    }
+    return hash_in(hash_in(hash_in(hash_in(HASH_SEED, a), b), c), d);
+}
+
+uint64_t unwind_deep(struct unwinder *unwinder, bool kept_all)
+{
+    if (!kept_all || unwinder->top->depth <= unwinder->depth_limit) {
+        unwinder_forget(unwinder);
+        unwind_trail(unwinder, unwinder->fresh[0].registers);
+    }
+    return unwinder->top->depth > unwinder->depth_limit ? hash_innermost(unwinder)
+                                                        : unwinder->top->hash;
+}

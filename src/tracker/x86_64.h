@@ -1,0 +1,51 @@
+/* Everything in the tracker that depends on the processor. */
+#pragma once
+
+#include <stdint.h>
+#include <xmmintrin.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    ADDRESS_BITS = 47,
+    WORD = sizeof(uintptr_t), /* a call leaves its return address one word below the caller's sp */
+    DWARF_BP = 6,
+    DWARF_SP = 7,
+    DWARF_PC = 16,
+};
+
+/* The registers that an unwinder needs, as they are when a call returns. */
+struct caller {
+    uintptr_t pc, sp, bp;
+};
+
+/* The caller of the function that this expands in, which must not be inlined. */
+#define THIS_CALLER()                                                                              \
+    ((struct caller){.pc = (uintptr_t)__builtin_return_address(0),                                 \
+                     .sp = (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *),             \
+                     .bp = *(const uintptr_t *)__builtin_frame_address(0)})
+
+static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    long result;
+    __asm__ volatile("syscall"
+                     : "=a"(result)
+                     : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
+/* Arithmetic between these two neither traps nor leaves the host's exception flags changed. */
+static inline unsigned floating_point_borrow(void)
+{
+    unsigned saved = _mm_getcsr();
+    _mm_setcsr(_MM_MASK_MASK);
+    return saved;
+}
+
+static inline void floating_point_return(unsigned saved)
+{
+    _mm_setcsr(saved);
+}
