@@ -38,6 +38,7 @@ struct ddm_dump_request {
 void ddm_put_dump_request(struct buffer *buffer, const struct ddm_dump_request *request);
 struct ddm_dump_request ddm_take_dump_request(struct cursor *cursor);
 
+#define DDM_MAX_INTERVAL (UINT64_C(1) << 40)
 #define DDM_KEEP_MODE UINT8_MAX
 #define DDM_KEEP_CAPACITY UINT32_MAX
 

@@ -8,7 +8,7 @@
 const struct command *const commands[] = {
     // &run_command,
 
-    // &ps_command,
+    &ps_command,
 
     // &info_command,
     // &top_command,
@@ -24,7 +24,7 @@ const struct command *const commands[] = {
     // &report_command,
 
     // &sample_command,
-    // &chunk_command,
+    &chunk_command,
 
     &adb_command,
 

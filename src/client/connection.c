@@ -161,6 +161,11 @@ void connection_free(struct connection *connection)
     free(connection);
 }
 
+int connection_fd(const struct connection *connection)
+{
+    return connection->fd;
+}
+
 void connection_set_patience(struct connection *connection, uint64_t patience)
 {
     connection->patience = patience;

@@ -36,3 +36,6 @@ int connection_wait(struct connection *connection, uint64_t deadline, struct err
 
 /* Says that the peer's chunk of this type makes no sense, and returns -EBADMSG. */
 int connection_damaged(const struct connection *connection, const char *type, struct error *error);
+
+/* For poll, once connection_wait has timed out. */
+int connection_fd(const struct connection *connection);

@@ -7,8 +7,6 @@
 
 #include <strings.h>
 
-#define MAX_SAMPLE_INTERVAL (UINT64_C(1) << 40)
-
 static void put_heap_info(struct exchange *exchange, struct buffer *out, enum ddm_when reason)
 {
     struct ddm_heap_info heaps[MAX_HEAPS];
@@ -118,7 +116,7 @@ static int change_sampling(struct exchange *exchange, const struct ddm_sampling_
 {
     if (request->mode > HEAP_OFF && request->mode != DDM_KEEP_MODE)
         return error_set(&exchange->error, EINVAL, "there is no mode %u", request->mode);
-    if (request->interval > MAX_SAMPLE_INTERVAL)
+    if (request->interval > DDM_MAX_INTERVAL)
         return error_set(&exchange->error, EINVAL, "the interval is at most 1 TiB");
     if (!is_capacity(request->recent_garbage) || !is_capacity(request->frequent_garbage))
         return error_set(&exchange->error, EINVAL, "a list holds at most %d records",
