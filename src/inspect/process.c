@@ -77,9 +77,33 @@ void process_measure(struct process *process)
         process->peak_rss_bytes = peak;
 }
 
-void process_add_point(struct process *process, struct profile_point point)
+/* Of malloc, or where that is not tracked, of the named heaps together. */
+static uint64_t take_recent_peak(struct ledger_reader *reader)
 {
+    uint64_t bytes = 0;
+    for (uint32_t index = 0; index < MAX_HEAPS; index++) {
+        struct ledger_heap_summary heap;
+        if (!ledger_heap_summary(reader, index, &heap))
+            continue;
+        bytes += MAX(heap.recent_peak_bytes, heap.live_bytes);
+        ledger_restart_recent_peak(reader, index);
+        if (index == HEAP_MALLOC)
+            break;
+    }
+    return bytes;
+}
+
+void process_chart(struct process *process)
+{
+    process_measure(process);
     pthread_mutex_lock(&process->timeline_lock);
+    struct profile_point point = {.heap_bytes = take_recent_peak(process->reader),
+                                  .rss_bytes = process->rss_bytes};
+    if (process->peak_rss_bytes > process->charted_peak_rss)
+        point.rss_bytes = process->charted_peak_rss = process->peak_rss_bytes;
+    uint64_t now = clock_now(CLOCK_REALTIME);
+    uint64_t start = MIN(ledger_identity(process->reader)->start_time, now);
+    point.time = process->charted_time = MAX(now - start, process->charted_time);
     timeline_add(&process->timeline, point);
     pthread_mutex_unlock(&process->timeline_lock);
 }

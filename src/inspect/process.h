@@ -64,6 +64,7 @@ struct process {
     _Atomic uint32_t references;
     pthread_mutex_t timeline_lock;
     struct timeline timeline;
+    uint64_t charted_peak_rss, charted_time;
 };
 
 /* Takes over `reader`, on failure too. Returns a process with one reference, or NULL. */
@@ -77,8 +78,8 @@ void process_end(struct process *process, enum process_state state, int status,
                  uint64_t peak_rss_bytes);
 /* Brings rss_bytes and peak_rss_bytes up to date, if it is still running. */
 void process_measure(struct process *process);
-/* Extends the timeline, as timeline_add does. */
-void process_add_point(struct process *process, struct profile_point point);
+/* Extends the timeline with the highest figures since the last call. */
+void process_chart(struct process *process);
 /* The live bytes of all heaps that lie in no other. Quick. */
 uint64_t process_live_bytes(struct process *process);
 /* Rises whenever a collection ends. Quick. */

@@ -77,7 +77,7 @@ static void end_tracked(struct member *member, const struct ending *ending)
         server_remove_process(member->parts->server, process);
     if (process->selected && run_reads_ended(member->parts->options)) {
         watched_hold_modules(process);
-        watched_add_point(process);
+        process_chart(process);
         archive_end(member->parts->archive, process);
     }
     process_release(process);
@@ -195,7 +195,7 @@ void member_tick(struct member *member)
     if (member->process) {
         member_serve(member);
         watched_hold_modules(member->process);
-        watched_add_point(member->process);
+        process_chart(member->process);
     } else if (*member->untracked.name && (member->certain || member->untracked.obstacle) &&
                clock_now(CLOCK_MONOTONIC) - member->image_start > ATTACH_PATIENCE) {
         report_untracked(member);

@@ -13,7 +13,6 @@ struct watched {
 
     /* The loop's. */
     uint32_t modules_held;
-    uint64_t charted_peak_rss, charted_time;
 
     /* The worker's. */
     struct heap_graph *exit_graph;
@@ -89,25 +88,6 @@ void watched_hold_modules(struct process *process)
                      module.start);
         watched->modules_held++;
     }
-}
-
-void watched_add_point(struct process *process)
-{
-    struct watched *watched = process->context;
-    process_measure(process);
-    struct profile_point point = {.rss_bytes = process->rss_bytes};
-    if (process->peak_rss_bytes > watched->charted_peak_rss)
-        point.rss_bytes = watched->charted_peak_rss = process->peak_rss_bytes;
-
-    struct ledger_heap_summary heap;
-    if (ledger_heap_summary(process->reader, HEAP_MALLOC, &heap))
-        point.heap_bytes = MAX(heap.recent_peak_bytes, heap.live_bytes);
-    ledger_restart_recent_peak(process->reader, HEAP_MALLOC);
-
-    uint64_t now = clock_now(CLOCK_REALTIME);
-    uint64_t start = MIN(ledger_identity(process->reader)->start_time, now);
-    point.time = watched->charted_time = MAX(now - start, watched->charted_time);
-    process_add_point(process, point);
 }
 
 struct scan_job {

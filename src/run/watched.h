@@ -10,12 +10,10 @@
 int watched_new(pid_t pid, int ledger_fd, struct symbols *symbols, struct process **out,
                 struct error *error);
 
-/* These three belong on the loop's thread. */
+/* These two belong on the loop's thread. */
 
 /* Opens the modules that are new in its stacks, before they can be deleted or replaced. */
 void watched_hold_modules(struct process *process);
-/* Adds the highest figures since the last call to its timeline. */
-void watched_add_point(struct process *process);
 /* Has the worker capture the heap of a process that waits at its exit, and then close
  * `connection`, which this takes over. */
 void watched_scan_at_exit(struct process *process, const struct exiting_thread *thread,

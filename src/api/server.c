@@ -1,0 +1,234 @@
+/* The embedded server: the same one that `heapwire run` uses, serving the process that it is in. */
+#include "server/server.h"
+
+#include "api/library.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* An event loop on a thread of our own. It takes no locks, so as not to change how the host has
+ * set libevent up; a descriptor tells it to stop. */
+struct own_loop {
+    struct event_base *base;
+    struct event *stop;
+    int stop_fd;
+    pthread_t thread;
+    bool running;
+};
+
+struct heapwire_server {
+    pid_t pid; /* of the process that made it */
+    struct own_loop loop;
+    struct access access;
+    struct server *server; /* NULL under `heapwire run` */
+    struct event *chart;
+    int port;
+};
+
+static pid_t serving_pid; /* under the library's lock */
+
+static void on_stop(evutil_socket_t fd, short what, void *base)
+{
+    (void)fd, (void)what;
+    event_base_loopbreak(base);
+}
+
+/* libevent prints and ends the process if it cannot get a base's descriptors: one for epoll and
+ * two for a pipe. So see first that they can be had. */
+static bool has_spare_descriptors(int fd, int count)
+{
+    int spare = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (spare < 0)
+        return false;
+    bool enough = count == 1 || has_spare_descriptors(fd, count - 1);
+    close(spare);
+    return enough;
+}
+
+static struct event_base *base_new(void)
+{
+    struct event_config *config = event_config_new();
+    if (!config)
+        return NULL;
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
+}
+
+static int loop_open(struct own_loop *loop)
+{
+    loop->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (loop->stop_fd < 0 || !has_spare_descriptors(loop->stop_fd, 3))
+        return library_fail(errno, "cannot make an event loop: %s", strerrordesc_np(errno));
+    loop->base = base_new();
+    if (loop->base)
+        loop->stop = event_new(loop->base, loop->stop_fd, EV_READ, on_stop, loop->base);
+    if (!loop->stop || event_add(loop->stop, NULL) != 0)
+        return error_no_memory(library_error());
+    return 0;
+}
+
+static void *loop_run(void *base)
+{
+    pthread_setname_np(pthread_self(), "heapwire");
+    event_base_dispatch(base);
+    return NULL;
+}
+
+static int loop_start(struct own_loop *loop)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&loop->thread, NULL, loop_run, loop->base);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    loop->running = code == 0;
+    return code ? library_fail(code, "cannot start a thread: %s", strerrordesc_np(code)) : 0;
+}
+
+static void loop_stop(struct own_loop *loop)
+{
+    if (!loop->running)
+        return;
+    eventfd_write(loop->stop_fd, 1);
+    pthread_join(loop->thread, NULL);
+}
+
+static void loop_close(struct own_loop *loop)
+{
+    if (loop->stop)
+        event_free(loop->stop);
+    if (loop->base)
+        event_base_free(loop->base);
+    if (loop->stop_fd >= 0)
+        close(loop->stop_fd);
+}
+
+static int listen_on(struct heapwire_server *server, const char *address)
+{
+    struct address bound;
+    int status = server_listen(server->server, address, &server->access, &bound, library_error());
+    if (!status)
+        server->port = ntohs(bound.v4.sin_port); /* an IPv6 address has it in the same place */
+    return status;
+}
+
+static void on_chart(evutil_socket_t fd, short what, void *unused)
+{
+    (void)fd, (void)what, (void)unused;
+    struct process *self;
+    if (library_process(&self) == 0)
+        process_chart(self);
+}
+
+static int start_charting(struct heapwire_server *server, struct event_base *base)
+{
+    server->chart = event_new(base, -1, EV_PERSIST, on_chart, NULL);
+    if (!server->chart || event_add(server->chart, &(struct timeval){.tv_sec = 1}) != 0)
+        return error_no_memory(library_error());
+    return 0;
+}
+
+static int serve(struct heapwire_server *server, const struct heapwire_server_options *options)
+{
+    struct process *self;
+    int status = library_process(&self);
+    if (!status && !options->event_base)
+        status = loop_open(&server->loop);
+    struct event_base *base = options->event_base ? options->event_base : server->loop.base;
+    if (!status)
+        status = server_new(base, NULL, &server->server, library_error());
+    if (!status && options->address)
+        status = listen_on(server, options->address);
+    if (!status)
+        status = server_add_process(server->server, self, library_error());
+    if (!status)
+        status = start_charting(server, base);
+    if (!status && !options->event_base)
+        status = loop_start(&server->loop);
+    return status;
+}
+
+/* The options are checked under `heapwire run` too, so that a mistake shows either way. */
+static int check_options(const struct heapwire_server_options *options, struct access *access)
+{
+    int status = check_reserved(options->reserved, COUNT_OF(options->reserved));
+    for (const char *const *network = options->allow; !status && network && *network; network++)
+        status = access_allow(access, *network, library_error());
+    struct address address;
+    if (!status && options->address && library_under_run())
+        status = address_parse(options->address, &address, library_error());
+    return status;
+}
+
+static bool set_serving(bool serving)
+{
+    library_lock();
+    bool was_serving = serving_pid == getpid();
+    serving_pid = serving ? getpid() : 0;
+    library_unlock();
+    return was_serving;
+}
+
+int heapwire_server_new_with(const struct heapwire_server_options *options,
+                             struct heapwire_server **out)
+{
+    static const struct heapwire_server_options defaults;
+    if (!out)
+        return library_missing("out");
+    *out = NULL;
+    options = options ? options : &defaults;
+    struct heapwire_server *server = malloc(sizeof *server);
+    if (!server)
+        return error_no_memory(library_error());
+    if (set_serving(true)) {
+        free(server);
+        return library_fail(EALREADY, "this process has a server already");
+    }
+    *server = (struct heapwire_server){.pid = getpid(), .loop.stop_fd = -1};
+    int status = check_options(options, &server->access);
+    if (!status && !library_under_run())
+        status = serve(server, options);
+    if (status)
+        heapwire_server_free(server);
+    else
+        *out = server;
+    return status;
+}
+
+int heapwire_server_new(const char *address, struct heapwire_server **out)
+{
+    return heapwire_server_new_with(&(struct heapwire_server_options){.address = address}, out);
+}
+
+int heapwire_server_port(const struct heapwire_server *server)
+{
+    return server ? server->port : library_missing("server");
+}
+
+void heapwire_server_free(struct heapwire_server *server)
+{
+    if (!server)
+        return;
+    bool inherited = server->pid != getpid();
+    /* The fork may have caught our thread in the middle of anything, and the child shares its
+     * epoll instance with the parent: all that is safe is to forget it. */
+    if (inherited && server->loop.base) {
+        free(server);
+        return;
+    }
+    loop_stop(&server->loop);
+    if (server->chart)
+        event_free(server->chart);
+    server_free(server->server);
+    loop_close(&server->loop);
+    access_free(&server->access);
+    if (!inherited)
+        set_serving(false);
+    free(server);
+}
