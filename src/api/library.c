@@ -36,10 +36,11 @@ static void unlock_in_child(void)
 
 static void find_tracker(void)
 {
-    const struct tracker_api *preloaded = dlsym(RTLD_DEFAULT, TRACKER_SYMBOL);
+    const struct tracker_api *(*preloaded)(void) = dlsym(RTLD_DEFAULT, TRACKER_SYMBOL);
     if (!preloaded)
         dlerror(); /* or the host would take our failure for its own */
-    tracker = preloaded ? preloaded : &tracker_api;
+    /* A preload whose launcher has gone has no ledger, and leaves us on our own. */
+    tracker = preloaded && preloaded()->ledger_number() ? preloaded() : &tracker_api;
     pthread_atfork(NULL, NULL, unlock_in_child);
 }
 
