@@ -6,7 +6,7 @@
 
 // clang-format off
 const struct command *const commands[] = {
-    // &run_command,
+    &run_command,
 
     &ps_command,
 

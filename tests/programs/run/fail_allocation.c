@@ -1,0 +1,45 @@
+/* Preloaded into heapwire, fails its allocation number FAIL_AT and then creates the file FAILED.
+ * It takes itself out of the environment, so the program is not affected. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *block, size_t size);
+
+static atomic_long countdown;
+
+__attribute__((constructor)) static void arm(void)
+{
+    unsetenv("LD_PRELOAD");
+    const char *number = getenv("FAIL_AT");
+    countdown = number ? strtol(number, NULL, 10) : 0;
+}
+
+static bool must_fail(void)
+{
+    if (--countdown != 0)
+        return false;
+    close(open("FAILED", O_WRONLY | O_CREAT, 0600));
+    errno = ENOMEM;
+    return true;
+}
+
+void *malloc(size_t size)
+{
+    return must_fail() ? NULL : __libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    return must_fail() ? NULL : __libc_calloc(count, size);
+}
+
+void *realloc(void *block, size_t size)
+{
+    return must_fail() ? NULL : __libc_realloc(block, size);
+}
