@@ -16,7 +16,7 @@ int parse_duration(const char *text, uint64_t *nanoseconds, struct error *error)
 
 /* Lasts to the end of the statement: printf("%s", format_size(bytes).text). */
 struct formatted {
-    char text[32];
+    char text[40];
 };
 
 struct formatted format_size(uint64_t bytes);           /* "812 B", "1.50 MiB" */

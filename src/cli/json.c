@@ -121,10 +121,28 @@ json_t *json_view(const struct view *view)
     return object;
 }
 
+/* Jansson escapes only what JSON requires, which leaves some of a terminal's controls. */
+static void print_value(json_t *value, size_t flags)
+{
+    json_dumpf(value, stdout,
+               flags | (is_terminal(stdout) ? JSON_INDENT(2) | JSON_ENSURE_ASCII : 0));
+    json_decref(value);
+}
+
 void json_print(json_t *value)
 {
-    /* Jansson escapes only what JSON requires, which leaves some of a terminal's controls. */
-    json_dumpf(value, stdout, is_terminal(stdout) ? JSON_INDENT(2) | JSON_ENSURE_ASCII : 0);
+    print_value(value, 0);
     putchar('\n');
-    json_decref(value);
+}
+
+void json_print_rows(json_t *object, struct json_rows rows)
+{
+    putchar('{');
+    print_value(object, JSON_EMBED);
+    printf(", \"%s\": [", rows.key);
+    for (size_t row = 0; row < rows.count; row++) {
+        fputs(row ? ", " : "", stdout);
+        print_value(rows.make(rows.context, row), 0);
+    }
+    puts("]}");
 }

@@ -32,5 +32,15 @@ void json_put_string(json_t *object, const char *key, const struct profile *prof
 /* Sets live_bytes, peak_bytes and the other measures. */
 void json_put_measures(json_t *object, const uint64_t values[MEASURES]);
 
+/* An object's last member: an array that may be too long to hold as JSON values. */
+struct json_rows {
+    const char *key;
+    size_t count;
+    json_t *(*make)(const void *context, size_t row);
+    const void *context;
+};
+/* Prints an object that is not empty, with the rows added, on stdout, and releases it. */
+void json_print_rows(json_t *object, struct json_rows rows);
+
 /* Prints the value on stdout and releases it. */
 void json_print(json_t *value);

@@ -10,10 +10,10 @@ const struct command *const commands[] = {
 
     &ps_command,
 
-    // &info_command,
-    // &top_command,
-    // &allocs_command,
-    // &threads_command,
+    &info_command,
+    &top_command,
+    &allocs_command,
+    &threads_command,
 
     // &leaks_command,
     // &why_command,

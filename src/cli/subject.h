@@ -2,12 +2,13 @@
 #pragma once
 
 #include "cli/command.h"
-
-#include <stdio.h>
+#include "cli/describe.h"
+#include "client/target.h"
 
 struct subject {
     struct view view;
-    const char *name;        /* as typed */
+    const char *name; /* as typed */
+    struct selection selection;
     struct target *target;   /* stays open for further requests */
     struct profile *profile; /* named, and with the parts that were asked for */
 };
@@ -18,7 +19,12 @@ bool subject_open(struct subject *subject, const struct invocation *invocation, 
                   unsigned parts);
 void subject_close(struct subject *subject);
 
-/* The line that starts a text report: the process, its state and the heap. */
-void print_heading(FILE *out, const struct view *view);
-/* The lines that end it: what limits the figures, and which other processes there are. */
-void print_notes(FILE *out, const struct view *view);
+/* The steps of subject_open. After the first succeeds, the subject must be closed. */
+bool subject_connect(struct subject *subject, const struct invocation *invocation,
+                     const char *name);
+/* Replaces the profile with a fresh one. The request's heap is filled in from --heap. */
+int subject_load(struct subject *subject, struct profile_request request, struct error *error);
+/* Loads a list of allocations, or explains how to get one. A running process that is not recording
+ * recent allocations does so for `duration` first, which sets `*switched`. */
+int subject_load_list(struct subject *subject, enum record_list list, uint64_t duration,
+                      bool *switched, struct error *error);

@@ -69,8 +69,7 @@ int gather_sites(const struct view *view, const struct rank_options *options, si
 
     for (size_t i = 0; fine && i < view->heap->sites.count; i++) {
         const struct profile_site *site = &view->heap->sites.items[i];
-        if (!wanted || wanted[site->stack] ||
-            strcasestr(profile_text(profile, site->type), options->filter))
+        if (site_passes(profile, site, wanted, options->filter))
             fine = add_site(&gathering, site, stack_site_memo(profile, site->stack, memo));
     }
     free(memo);

@@ -20,6 +20,13 @@ struct rank_options {
     size_t limit;       /* only so many rows at the start need be in order; 0: all */
 };
 
+/* Whether the filter keeps a site. `wanted` comes from stacks_containing, or is NULL for none. */
+static inline bool site_passes(const struct profile *profile, const struct profile_site *site,
+                               const bool *wanted, const char *filter)
+{
+    return !wanted || wanted[site->stack] || strcasestr(profile_text(profile, site->type), filter);
+}
+
 /* Like rank_sites, but in no particular order. */
 int gather_sites(const struct view *view, const struct rank_options *options,
                  site_ranking *ranking);

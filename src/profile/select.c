@@ -32,6 +32,16 @@ bool heap_is_used(const struct profile_heap *heap)
     return false;
 }
 
+struct leak_total heap_leak_total(const struct profile_heap *heap)
+{
+    struct leak_total total = {0};
+    VEC_EACH (leak, &heap->leaks) {
+        total.objects += leak->direct_objects + leak->indirect_objects;
+        total.bytes += leak->direct_bytes + leak->indirect_bytes;
+    }
+    return total;
+}
+
 /* Other tools' profiles have no peak. */
 static uint64_t heap_size(const struct profile_heap *heap)
 {

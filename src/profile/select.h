@@ -33,6 +33,12 @@ const struct profile_heap *process_find_heap(const struct profile *profile,
 uint64_t process_peak(const struct profile_process *process);
 bool heap_is_used(const struct profile_heap *heap);
 
+/* Direct and indirect together. */
+struct leak_total {
+    uint64_t objects, bytes;
+};
+struct leak_total heap_leak_total(const struct profile_heap *heap);
+
 /* "live", "peak", "total", "count", "temporary", "objects", then NULL. */
 extern const char *const measure_names[MEASURES + 1];
 /* As JSON has them: "live_bytes", "peak_bytes", "allocated_bytes", "allocations", ... */

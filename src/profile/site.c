@@ -108,9 +108,8 @@ static bool is_hidden_helper(const struct profile *profile, stack_id stack)
     return false;
 }
 
-struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo)
+struct stack_walk walk_from_site(const struct profile *profile, stack_id stack, uint32_t *memo)
 {
-    struct stack_walk walk = {profile, stack, 0};
     stack_id node = stack;
     for (int i = 0; node && i < MAX_WRAPPER_FRAMES; i++, node = profile->nodes.items[node].parent) {
         const struct profile_frame *frame = frame_of(profile, node);
@@ -119,11 +118,15 @@ struct place stack_site_memo(const struct profile *profile, stack_id stack, uint
             *known = count_wrappers(profile, frame) + 1;
         uint32_t wrappers = *known - 1;
         if (frame->line_count ? wrappers < frame->line_count
-                              : !wrappers && !is_hidden_helper(profile, node)) {
-            walk = (struct stack_walk){profile, node, wrappers};
-            break;
-        }
+                              : !wrappers && !is_hidden_helper(profile, node))
+            return (struct stack_walk){profile, node, wrappers};
     }
+    return (struct stack_walk){profile, stack, 0};
+}
+
+struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo)
+{
+    struct stack_walk walk = walk_from_site(profile, stack, memo);
     struct place place = {0};
     stack_next(&walk, &place);
     return place;

@@ -35,6 +35,8 @@ bool stack_next(struct stack_walk *walk, struct place *place);
 struct place stack_site(const struct profile *profile, stack_id stack);
 /* The same, faster for many stacks: `memo` starts as one zero for each of the profile's frames. */
 struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo);
+/* A walk that yields that place first. `memo` may be NULL. */
+struct stack_walk walk_from_site(const struct profile *profile, stack_id stack, uint32_t *memo);
 
 /* Returns, for each node, whether a function, file or module in its stack contains the text in
  * any letter case. The caller frees it. NULL if memory ran out. */

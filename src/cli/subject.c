@@ -1,0 +1,75 @@
+#include "cli/subject.h"
+
+bool subject_connect(struct subject *subject, const struct invocation *invocation, const char *name)
+{
+    *subject = (struct subject){.name = name, .selection = invocation->selection};
+    struct error error;
+    int result = target_open(name, subject->selection.pid, &subject->target, &error);
+    if (result < 0)
+        print_failure(&error);
+    return result == 0;
+}
+
+static int adopt(struct subject *subject, struct profile *profile, struct error *error)
+{
+    profile_free(subject->profile);
+    subject->profile = profile;
+    return profile_select(profile, subject->selection, &subject->view, error);
+}
+
+int subject_load(struct subject *subject, struct profile_request request, struct error *error)
+{
+    struct profile *profile;
+    request.heap = subject->selection.heap;
+    progress_begin(request.parts & (PART_LEAKS | PART_RETAINERS) ? "Scanning the heap"
+                                                                 : "Reading the profile");
+    int result = target_load(subject->target, &request, &profile, error);
+    progress_end();
+    return result < 0 ? result : adopt(subject, profile, error);
+}
+
+int subject_load_list(struct subject *subject, enum record_list list, uint64_t duration,
+                      bool *switched, struct error *error)
+{
+    struct profile *profile;
+    struct profile_request request = {.parts = list == LIST_RECENT ? PART_RECENT : PART_GARBAGE};
+    *switched = false;
+    progress_begin("Gathering allocations");
+    int result = list == LIST_RECENT ? target_load_recording(subject->target, &request, duration,
+                                                             switched, &profile, error)
+                                     : target_load(subject->target, &request, &profile, error);
+    progress_end();
+    if (result < 0 || (result = adopt(subject, profile, error)) < 0)
+        return result;
+
+    const struct profile_list *loaded = &subject->view.process->lists[list];
+    if (loaded->capacity || loaded->records.count || *switched)
+        return 0;
+    if (list == LIST_RECENT)
+        return error_set(error, ENODATA,
+                         "%s has no recent allocations: record them with 'heapwire run --recent'",
+                         subject->name);
+    return error_set(error, ENODATA,
+                     "%s has no such list: 'heapwire sample TARGET --garbage N' switches it on",
+                     subject->name);
+}
+
+bool subject_open(struct subject *subject, const struct invocation *invocation, const char *name,
+                  unsigned parts)
+{
+    if (!subject_connect(subject, invocation, name))
+        return false;
+    struct error error;
+    if (subject_load(subject, (struct profile_request){.parts = parts}, &error) == 0)
+        return true;
+    print_failure(&error);
+    subject_close(subject);
+    return false;
+}
+
+void subject_close(struct subject *subject)
+{
+    profile_free(subject->profile);
+    target_free(subject->target);
+    *subject = (struct subject){0};
+}
