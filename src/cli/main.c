@@ -15,8 +15,8 @@ const struct command *const commands[] = {
     &allocs_command,
     &threads_command,
 
-    // &leaks_command,
-    // &why_command,
+    &leaks_command,
+    &why_command,
 
     // &diff_command,
     // &dump_command,

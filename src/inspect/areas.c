@@ -61,9 +61,9 @@ bool areas_claim(area_list *areas, uint64_t start, uint64_t end, enum area_kind 
     return true;
 }
 
-bool area_is_of_module(const struct area *area, const char *prefix)
+bool mapping_is_of_module(const struct mapping *mapping, const char *prefix)
 {
-    return strncmp(path_last_part(area->mapping->path), prefix, strlen(prefix)) == 0;
+    return strncmp(path_last_part(mapping->path), prefix, strlen(prefix)) == 0;
 }
 
 /* Shared anonymous memory has an inode and a path, but is no file to its user. */
@@ -72,19 +72,19 @@ static bool is_file(const struct mapping *mapping)
     return mapping->inode && strcmp(mapping->path, "/dev/zero") != 0;
 }
 
-static enum area_kind kind_by_name(const struct area *area)
+static enum area_kind kind_by_name(const struct mapping *mapping)
 {
-    const char *path = area->mapping->path;
-    if (area_is_of_module(area, "memfd:heapwire-ledger") ||
-        area_is_of_module(area, "libheapwire-preload.so"))
+    const char *path = mapping->path;
+    if (mapping_is_of_module(mapping, "memfd:heapwire-ledger") ||
+        mapping_is_of_module(mapping, "libheapwire-preload.so"))
         return AREA_HEAPWIRE;
     if (strcmp(path, "[heap]") == 0)
         return AREA_ALLOCATOR;
     if (strcmp(path, "[stack]") == 0)
         return AREA_STACK;
-    if (is_file(area->mapping) || strncmp(path, "[v", 2) == 0) /* [vdso] and its kin */
+    if (is_file(mapping) || strncmp(path, "[v", 2) == 0) /* [vdso] and its kin */
         return AREA_FILE;
-    return area->mapping->shared ? AREA_PROGRAM : AREA_ANONYMOUS;
+    return mapping->shared ? AREA_PROGRAM : AREA_ANONYMOUS;
 }
 
 /* The start of a module is where a file is mapped from its beginning, with code there or next. */
@@ -107,7 +107,7 @@ static bool claim_globals(const struct remote_memory *memory, const struct mappi
                             header.e_phnum * sizeof *segments))
         return true;
 
-    bool ours = kind_by_name(&(struct area){.mapping = first}) == AREA_HEAPWIRE;
+    bool ours = kind_by_name(first) == AREA_HEAPWIRE;
     uint64_t bias = 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
         if (segment->p_type != PT_LOAD)
@@ -179,8 +179,8 @@ int areas_find(const struct remote_memory *memory, struct ledger_reader *reader,
                const struct thread_position *threads, size_t thread_count, area_list *areas)
 {
     VEC_EACH (mapping, &memory->maps.mappings) {
-        struct area area = {mapping->start, mapping->end, .mapping = mapping};
-        area.kind = kind_by_name(&area);
+        struct area area = {mapping->start, mapping->end, kind_by_name(mapping),
+                            .mapping = mapping};
         if (!vec_push(areas, area))
             return -ENOMEM;
     }

@@ -45,5 +45,5 @@ const struct area *area_at(const area_list *areas, uint64_t address);
 /* Gives the mapped parts of [start, end) a kind. False if memory ran out. */
 bool areas_claim(area_list *areas, uint64_t start, uint64_t end, enum area_kind kind, pid_t tid);
 
-/* Whether the area lies in a file whose name starts with `prefix`. */
-bool area_is_of_module(const struct area *area, const char *prefix);
+/* Whether it is of a file whose name starts with `prefix`. */
+bool mapping_is_of_module(const struct mapping *mapping, const char *prefix);

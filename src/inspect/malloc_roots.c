@@ -114,7 +114,8 @@ static int search_area(struct finder *finder, const struct area *area)
                                             : "of the loader or the C library";
     finder->root = (struct root){.kind = kind, .tid = area->tid, .name = (char *)name};
     finder->in_globals = kind == ROOT_GLOBAL;
-    finder->among_arenas = !identity->foreign_allocator && area_is_of_module(area, "libc.so");
+    finder->among_arenas =
+        !identity->foreign_allocator && mapping_is_of_module(area->mapping, "libc.so");
     return search_around_blocks(finder, area->start, area->end);
 }
 
@@ -130,7 +131,7 @@ static bool waits_in_libc(const struct finder *finder, const struct stopped_thre
 {
     const struct mapping *code = maps_find(&finder->search->memory->maps, thread->registers.rip);
     return (int64_t)thread->registers.orig_rax >= 0 && code &&
-           area_is_of_module(&(struct area){.mapping = code}, "libc.so");
+           mapping_is_of_module(code, "libc.so");
 }
 
 static struct thread_position position_of(const struct finder *finder,

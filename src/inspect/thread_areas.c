@@ -4,6 +4,8 @@
  * not recognised stays a root as a whole, which can hide a leak but never invents one. */
 #include "inspect/thread_areas.h"
 
+#include "inspect/nested_stack.h"
+
 #include <sys/user.h>
 
 enum {
@@ -107,7 +109,7 @@ static bool claim_listed_threads(const struct remote_memory *memory, area_list *
     uint64_t lists = 0;
     VEC_EACH (area, areas) {
         if (!lists && area->kind == AREA_GLOBALS && area->mapping->writable &&
-            area_is_of_module(area, "ld-linux"))
+            mapping_is_of_module(area->mapping, "ld-linux"))
             lists = find_lists(memory, area, heads);
     }
 
@@ -123,15 +125,16 @@ static bool claim_listed_threads(const struct remote_memory *memory, area_list *
     return true;
 }
 
-/* The lowest block of thread-local storage in [floor, descriptor). It decides only a root's name.
+/* The lowest block of thread-local storage under the descriptor. It decides only a root's name.
  */
 static uint64_t static_tls_start(const struct remote_memory *memory,
-                                 const struct descriptor *thread, uint64_t floor)
+                                 const struct descriptor *thread)
 {
     struct {
         uint64_t value, to_free;
     } entries[TLS_MODULES_READ]; /* the length comes before the vector, and entry 0 is no block */
-    uint64_t length = 0, start = thread->address;
+    const struct mapping *home = maps_find(&memory->maps, thread->address);
+    uint64_t length = 0, start = thread->address, floor = home ? home->start : start;
     remote_memory_read(memory, thread->tls_vector - sizeof *entries, &length, sizeof length);
     length = MIN(length, COUNT_OF(entries));
     if (!length || !remote_memory_read(memory, thread->tls_vector + sizeof *entries, entries,
@@ -146,11 +149,13 @@ static uint64_t static_tls_start(const struct remote_memory *memory,
 
 /* A thread that runs elsewhere, on a fiber or a signal stack, may return to any depth of its own.
  */
-static bool claim_stack(area_list *areas, uint64_t start, uint64_t end,
-                        const struct thread_position *position)
+static bool claim_stack(const struct remote_memory *memory, area_list *areas, uint64_t start,
+                        uint64_t end, const struct thread_position *position)
 {
     uint64_t pointer = position->stack_pointer;
-    uint64_t live = pointer >= start && pointer < end ? pointer : start;
+    bool elsewhere =
+        pointer < start || pointer >= end || runs_on_nested_stack(memory, start, pointer, end);
+    uint64_t live = elsewhere ? start : pointer;
     return areas_claim(areas, start, live, AREA_DEAD_STACK, position->tid) &&
            areas_claim(areas, live, end, AREA_STACK, position->tid);
 }
@@ -158,21 +163,21 @@ static bool claim_stack(area_list *areas, uint64_t start, uint64_t end,
 static bool claim_living_thread(const struct remote_memory *memory,
                                 const struct thread_position *position, area_list *areas)
 {
-    /* The first case is the main stack. In the second, the thread has changed its thread pointer
-     * since glibc started it, and was taken for ended. */
+    struct descriptor thread = {0};
+    bool described = read_descriptor(memory, position->thread_pointer, &thread);
+    uint64_t start = thread.stack_start, end = thread.stack_end;
+    /* Otherwise it is on the main stack, or has changed its thread pointer and was taken for ended.
+     */
     const struct area *area = area_at(areas, position->stack_pointer);
-    if (area && !area->tid && (area->kind == AREA_STACK || area->kind == AREA_DEAD_STACK) &&
-        !claim_stack(areas, area->start, area->end, position))
+    if (!end && area && (area->kind == AREA_STACK || area->kind == AREA_DEAD_STACK)) {
+        start = area->start;
+        end = area->end;
+    }
+    if (!claim_stack(memory, areas, start, end, position))
         return false;
-
-    struct descriptor thread;
-    if (!read_descriptor(memory, position->thread_pointer, &thread))
-        return true;
-    const struct mapping *home = maps_find(&memory->maps, thread.address);
-    uint64_t tls = static_tls_start(memory, &thread, home ? home->start : thread.address);
-    return claim_stack(areas, thread.stack_start, thread.stack_end, position) &&
-           areas_claim(areas, tls, thread.stack_end ?: thread.address + DESCRIPTOR_BYTES,
-                       AREA_THREAD_LOCAL, position->tid);
+    return !described || areas_claim(areas, static_tls_start(memory, &thread),
+                                     thread.stack_end ?: thread.address + DESCRIPTOR_BYTES,
+                                     AREA_THREAD_LOCAL, position->tid);
 }
 
 int claim_thread_areas(const struct remote_memory *memory, const struct thread_position *threads,
