@@ -140,7 +140,7 @@ static const char *why_not_scanned(const struct process *process)
     const struct watched *watched = process->context;
     if (*watched->scan_problem.text)
         return watched->scan_problem.text;
-    switch (process->state) {
+    switch ((uint32_t)process->state) {
     case PROCESS_RUNNING:
         return "it was still running";
     case PROCESS_KILLED:

@@ -26,8 +26,7 @@ def family():
 
 def processes(box, profile):
     """The images in a saved run, each with its malloc heap's totals if it was tracked."""
-    document = box.heapwire("dump", profile, "-o", "-", "--format", "json").stdout
-    return DOCUMENT(document)
+    return box.json("info", profile)["processes"]
 
 
 def named(images, name):
@@ -107,3 +106,15 @@ class Terminal:
 
     def hang_up(self):
         os.close(self.master)
+
+
+def record_unchanged(box, *command, run=(), **options):
+    """Runs a command with and without heapwire, and returns the run once the output agrees."""
+    plain = box.call(*command, **options)
+    watched = box.record(*command, run=run, **options)
+    assert (watched.stdout, watched.stderr) == (plain.stdout, plain.stderr)
+    return watched
+
+
+def folded(box, target, measure="peak"):
+    return box.heapwire("dump", target, "-o", "-", "--format", "folded", "--by", measure).stdout

@@ -33,7 +33,7 @@ def test_exit_status_passes_through(box, mode, status):
 def test_dies_of_the_programs_signal_after_saving(box, mode, number):
     result = box.record(simple(), "die", int(number), run=mode, status=-number)
     [image] = processes(box, result.profile)
-    assert (image["state"], image["status"], image["live_bytes"]) == ("killed", number, 7000)
+    assert (image["state"], image["signal"], image["live_bytes"]) == ("killed", number, 7000)
 
 
 def test_dumps_no_core_of_its_own(box):
