@@ -77,7 +77,7 @@ static int read_lists(struct error *error)
 
 static void summarise(const struct profile *profile, const char *path)
 {
-    (void)profile, (void)path;
+    print_summary(stderr, profile, path);
 }
 
 static int run(const struct invocation *invocation)

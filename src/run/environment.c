@@ -33,10 +33,24 @@ static char *preload_entry(const char *path)
     return entry;
 }
 
+static int copy_entries(struct environment *environment, struct error *error)
+{
+    bool changed = environment->attach, complete = true;
+    for (char **entry = environ; complete && *entry; entry++)
+        if (!changed || (!value_of(*entry, "LD_PRELOAD") && !value_of(*entry, ATTACH_VARIABLE)))
+            complete = vec_push(&environment->entries, *entry);
+    if (changed)
+        complete = complete && vec_push(&environment->entries, environment->preload) &&
+                   vec_push(&environment->entries, environment->attach);
+    return complete && vec_push(&environment->entries, NULL) ? 0 : error_no_memory(error);
+}
+
 int environment_build(struct environment *environment, const char *attach_value,
                       struct error *error)
 {
     *environment = (struct environment){0};
+    if (!attach_value)
+        return copy_entries(environment, error);
     char path[PATH_MAX];
     int result = preload_path_find(path, error);
     if (result < 0)
@@ -44,15 +58,8 @@ int environment_build(struct environment *environment, const char *attach_value,
     if (asprintf(&environment->attach, ATTACH_VARIABLE "=%s", attach_value) < 0)
         environment->attach = NULL;
     environment->preload = preload_entry(path);
-
-    bool complete = environment->attach && environment->preload;
-    for (char **entry = environ; complete && *entry; entry++)
-        if (!value_of(*entry, "LD_PRELOAD") && !value_of(*entry, ATTACH_VARIABLE))
-            complete = vec_push(&environment->entries, *entry);
-    complete = complete && vec_push(&environment->entries, environment->preload) &&
-               vec_push(&environment->entries, environment->attach) &&
-               vec_push(&environment->entries, NULL);
-    return complete ? 0 : error_no_memory(error);
+    return environment->attach && environment->preload ? copy_entries(environment, error)
+                                                       : error_no_memory(error);
 }
 
 void environment_free(struct environment *environment)

@@ -10,8 +10,8 @@ struct environment {
     char own_pid_entries[2][32];
 };
 
-/* Ours, with the preload put first in LD_PRELOAD and `attach_value` in ATTACH_VARIABLE.
- * Free it on failure too. */
+/* Ours, with the preload put first in LD_PRELOAD and `attach_value` in ATTACH_VARIABLE; or
+ * with neither, if `attach_value` is NULL. Free it on failure too. */
 int environment_build(struct environment *environment, const char *attach_value,
                       struct error *error);
 void environment_free(struct environment *environment);

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "preload/image.h"
 #include "run/ancestry.h"
 #include "run/member.h"
 #include "run/reception.h"
@@ -142,14 +141,13 @@ static struct member *adopt(struct family *family, pid_t pid, pid_t parent_pid)
     return member;
 }
 
-void family_add_program(struct family *family, pid_t pid)
+void family_add_program(struct family *family, pid_t pid, enum obstacle obstacle)
 {
-    const char *path = family->parts.options->command[0];
     struct member *member = adopt(family, pid, getpid());
     if (!member)
         return;
     member->is_program = true;
-    member_expect(member, path_last_part(path), image_obstacle_on_path(path, getenv("PATH")));
+    member_expect(member, path_last_part(family->parts.options->command[0]), obstacle);
 }
 
 /* The numbers in a notice mean nothing to us if they come from another pid namespace. */

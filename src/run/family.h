@@ -25,7 +25,7 @@ void family_free(struct family *family);
 /* The value for ATTACH_VARIABLE. */
 const char *family_address(const struct family *family);
 
-void family_add_program(struct family *family, pid_t pid);
+void family_add_program(struct family *family, pid_t pid, enum obstacle obstacle);
 /* Says that a process has ended. `ending` is NULL if only its own parent has seen how. */
 void family_reaped(struct family *family, pid_t pid, const struct ending *ending);
 /* Ends the hold of --wait. */

@@ -1,6 +1,7 @@
 /* Puts the parts of a run together, in order, and takes them apart again. */
 #include "run/run.h"
 
+#include "preload/image.h"
 #include "run/family.h"
 #include "run/launch.h"
 #include "run/saving.h"
@@ -9,6 +10,7 @@
 struct run {
     struct family_parts parts;
     struct inheritance inheritance;
+    enum obstacle obstacle; /* of the program */
     struct environment environment;
     struct saving *saving;
     struct family *family;
@@ -83,8 +85,12 @@ static int prepare(struct run *run, struct error *error)
         result = open_parts(run, error);
     if (result == 0)
         result = supervisor_new(run->parts.base, options, on_reaped, run, &run->supervisor, error);
-    if (result == 0)
-        result = environment_build(&run->environment, family_address(run->family), error);
+    if (result < 0)
+        return result;
+    run->obstacle = image_obstacle_on_path(options->command[0], getenv("PATH"));
+    const char *address =
+        obstacle_upsets_loader(run->obstacle) ? NULL : family_address(run->family);
+    result = environment_build(&run->environment, address, error);
     return result < 0 ? result : open_ports(run, error);
 }
 
@@ -93,7 +99,7 @@ static void watch(struct run *run, pid_t pid)
     const struct family_parts *parts = &run->parts;
     launch_let_go(parts->options->output);
     supervisor_set_program(run->supervisor, pid);
-    family_add_program(run->family, pid);
+    family_add_program(run->family, pid, run->obstacle);
     struct error error;
     if (run->saving && saving_start(run->saving, pid, parts->base, server_worker(parts->server),
                                     parts->archive, &error) < 0)

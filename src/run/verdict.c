@@ -60,6 +60,8 @@ static const char *why_unmeasured(const struct hearing *hearing, const struct ru
         return profile_text(hearing->profile, process->problem);
     if (process->losses[LOSS_NO_ROOM])
         return "its ledger was full";
+    if (process->losses[LOSS_UNTRACKED_CHILD])
+        return "it forked a child that could not be tracked";
     const struct profile_heap *heap = &process->heaps.items[HEAP_MALLOC];
     if (options->max_leaked.given && !heap->scanned && process->state != PROCESS_REPLACED)
         return profile_text(hearing->profile, heap->scan_problem);

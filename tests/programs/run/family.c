@@ -106,7 +106,7 @@ static void exec_in_one_way(char **arguments)
 {
     keep(1000);
     if (arguments[2])
-        clearenv();
+        unsetenv("LD_PRELOAD");
     exec_by(arguments);
 }
 
