@@ -131,6 +131,17 @@ int output_write(struct output *output, const void *bytes, size_t size, struct e
     return code ? cannot_write(output->path, code, error) : 0;
 }
 
+int output_drain(struct output *output, struct buffer *pending, size_t least, struct error *error)
+{
+    if (pending->failed)
+        return error_no_memory(error);
+    size_t size = pending->size;
+    if (size < least)
+        return 0;
+    pending->size = 0;
+    return output_write(output, pending->data, size, error);
+}
+
 void output_abandon(struct output *output)
 {
     if (output->fd >= 0)

@@ -24,6 +24,12 @@ int output_write(struct output *output, const void *bytes, size_t size, struct e
 int output_commit(struct output *output, struct error *error);
 void output_abandon(struct output *output);
 
+enum {
+    OUTPUT_BATCH = 256 << 10
+};
+/* Writes and empties the buffer once it holds `least` bytes. Fails if the buffer has failed. */
+int output_drain(struct output *output, struct buffer *pending, size_t least, struct error *error);
+
 /* All the steps at once. A buffer that has failed is reported as lack of memory. */
 int output_save(const char *path, const struct buffer *content, struct error *error);
 

@@ -126,9 +126,7 @@ static void print_listing(struct listing *listing, bool switched)
     if (listing->records.count) {
         putchar('\n');
         size_t rows = by_site ? print_by_site(listing) : print_records(listing);
-        if (rows > limited(rows))
-            print_line(stdout, STYLE_DIM, "and %s more (--limit 0 shows all)",
-                       format_count(rows - limited(rows)).text);
+        print_omitted(rows - limited(rows));
     }
     print_notes(stdout, view);
 }

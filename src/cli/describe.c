@@ -46,6 +46,12 @@ void print_heading(FILE *out, const struct view *view)
     print_line(out, STYLE_YELLOW, "%s", view->heap && view->heap->estimated ? " (estimates)" : "");
 }
 
+void print_omitted(size_t rows)
+{
+    if (rows)
+        print_line(stdout, STYLE_DIM, "and %s more (--limit 0 shows all)", format_count(rows).text);
+}
+
 struct note_printer {
     FILE *out;
     bool begun;

@@ -14,6 +14,9 @@ void print_figures(FILE *out, const struct view *view);
 /* Each collector's pauses and resident sizes, with their histograms. */
 void print_collectors(FILE *out, const struct view *view);
 
+/* Says how many rows --limit left out, if any. */
+void print_omitted(size_t rows);
+
 struct formatted format_measure(enum measure measure, uint64_t value);
 struct formatted format_objects(uint64_t count); /* "1 object", "1,024 objects" */
 /* "+1.50 MiB", "-12"; empty for no change. */

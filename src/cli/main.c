@@ -18,8 +18,8 @@ const struct command *const commands[] = {
     &leaks_command,
     &why_command,
 
-    // &diff_command,
-    // &dump_command,
+    &diff_command,
+    &dump_command,
 
     // &report_command,
 

@@ -50,8 +50,8 @@ int subject_load_list(struct subject *subject, enum record_list list, uint64_t d
                          "%s has no recent allocations: record them with 'heapwire run --recent'",
                          subject->name);
     return error_set(error, ENODATA,
-                     "%s has no such list: 'heapwire sample TARGET --garbage N' switches it on",
-                     subject->name);
+                     "%s has no such list: 'heapwire sample TARGET --%s-garbage N' switches it on",
+                     subject->name, list == LIST_RECENT_GARBAGE ? "recent" : "frequent");
 }
 
 bool subject_open(struct subject *subject, const struct invocation *invocation, const char *name,

@@ -13,6 +13,8 @@ const struct loss_wording loss_wordings[LOSS_COUNT] = {
     [LOSS_NO_ROOM] = {"no_room", "Incomplete: allocations that there was no room to record"},
     [LOSS_CUT_STACK] = {"cut_stacks",
                         "Allocations whose stacks were cut short because the stack tree was full"},
+    [LOSS_UNTRACKED_CHILD] = {"untracked_children",
+                              "Incomplete: forked children that could not reach heapwire"},
     [LOSS_BAD_RANGE] = {"bad_ranges", "Senseless blocks or ranges from the runtime, ignored"},
 };
 
