@@ -29,7 +29,9 @@ def program(source, *flags):
     """Compiles tests/programs/SOURCE, once for each set of flags, and returns the result's path."""
     path = PROGRAMS / source
     flags = [str(flag) for flag in flags]
-    inputs = [path, *sorted(PROGRAMS.rglob("*.h"))]
+    named = [Path(flag) for flag in flags if flag.endswith(".c")]
+    headers = (header for source in (path, *named) for header in source.parent.glob("*.h"))
+    inputs = [path, *named, *sorted({*headers, *PROGRAMS.rglob("*.h")})]
     digest = hashlib.sha256(b"".join(p.read_bytes() for p in inputs) + repr(flags).encode())
     output = BUILD / "programs" / digest.hexdigest()[:16] / path.stem
     if not output.exists():
