@@ -160,7 +160,7 @@ void print_figures(FILE *out, const struct view *view)
                view->heap->peak_error ? format_size(view->heap->peak_error).text : "");
     if (process->peak_rss_bytes) {
         add_figure(&table, "Peak RSS", format_size(process->peak_rss_bytes));
-        table_cell(&table, "%s", "");
+        table_cell(&table, "with heapwire's own records");
     }
     add_figure(&table, "Allocations", format_count(totals[MEASURE_COUNT]));
     table_cell(&table, "of %s in all; %s temporary", format_size(totals[MEASURE_TOTAL]).text,

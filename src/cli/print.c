@@ -2,8 +2,13 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <unistd.h>
+
+enum {
+    LONGEST_ARGUMENTS = 32
+};
 
 static const char *const escapes[] = {
     [STYLE_BOLD] = "\033[1m",   [STYLE_DIM] = "\033[2m",     [STYLE_RED] = "\033[31m",
@@ -87,11 +92,41 @@ int print_failure(const struct error *error)
     return EXIT_FAILURE;
 }
 
+/* Where the template arguments that start at `open` end, or NULL if they do not. */
+static const char *end_of_arguments(const char *open)
+{
+    size_t depth = 0;
+    for (const char *at = open; *at; at++) {
+        depth += *at == '<';
+        if (*at == '>' && at[-1] != '-' && !--depth)
+            return at;
+    }
+    return NULL;
+}
+
+/* One C++ name can fill a screen, so long template arguments are left out: std::map<...>::find. */
+static void shorten_name(struct buffer *name)
+{
+    char *text = (char *)text_of(name), *kept = text;
+    for (const char *at = text; *at; *kept++ = *at++) {
+        bool opens =
+            *at == '<' && kept > text && (isalnum((unsigned char)kept[-1]) || kept[-1] == '_');
+        bool is_operator = kept - text >= 8 && strncmp(kept - 8, "operator", 8) == 0;
+        const char *close = opens && !is_operator ? end_of_arguments(at) : NULL;
+        if (close && close - at > LONGEST_ARGUMENTS) {
+            kept = mempcpy(kept, "<...", 4);
+            at = close;
+        }
+    }
+    name->size = (size_t)(kept - text);
+}
+
 const char *site_label(const struct profile *profile, const struct place *place, string_id type)
 {
     static struct buffer label;
     label.size = 0;
     place_put_label(&label, profile, place);
+    shorten_name(&label);
     if (type)
         buffer_printf(&label, " [%s]", profile_text(profile, type));
     must(!label.failed);

@@ -27,6 +27,12 @@ size_t ranking_extent(const site_ranking *ranking, enum measure measure)
     return count;
 }
 
+static bool starts_every_stack(const char *function)
+{
+    return strncmp(function, "__libc_start", strlen("__libc_start")) == 0 ||
+           strcmp(function, "start_thread") == 0;
+}
+
 const char *site_label_via(const struct profile *profile, stack_id stack, string_id type)
 {
     static struct buffer label;
@@ -35,9 +41,12 @@ const char *site_label_via(const struct profile *profile, stack_id stack, string
     stack_next(&walk, &place);
     label.size = 0;
     buffer_printf(&label, "%s", site_label(profile, &place, type));
+    bool named = place.line.function;
     while (!place.line.function && stack_next(&walk, &place))
-        if (place.line.function)
-            buffer_printf(&label, " via %s", profile_text(profile, place.line.function));
+        continue;
+    const char *caller = profile_text(profile, place.line.function);
+    if (!named && *caller && !starts_every_stack(caller))
+        buffer_printf(&label, " via %s", caller);
     must(!label.failed);
     return text_of(&label);
 }

@@ -1,10 +1,13 @@
 #include "cli/summary.h"
 
 #include "base/text.h"
+#include "cli/leak_rows.h"
 #include "cli/site_table.h"
 
 enum {
-    SUMMARY_SITES = 5
+    SUMMARY_SITES = 5,
+    SUMMARY_LEAKS = 3,
+    SUMMARY_LEAKERS = 5
 };
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,@"
@@ -27,6 +30,25 @@ static void print_top_sites(FILE *out, const struct view *view)
     vec_free(&ranking);
 }
 
+/* In a CI log, this may be all that is kept of the run. Returns the first process that leaked. */
+static const struct profile_process *print_leakers(FILE *out, const struct view *view)
+{
+    const struct profile_process *first = NULL;
+    size_t shown = 0;
+    VEC_EACH (process, &view->profile->processes) {
+        const struct profile_heap *heap = process->heaps.items;
+        if (!process->heaps.count || !heap->leaks.count || shown++ >= SUMMARY_LEAKERS)
+            continue;
+        first = first ? first : process;
+        if (view->profile->processes.count > 1) {
+            fputs("\nLeaks of ", out);
+            print_heading(out, &(struct view){view->profile, process, heap});
+        }
+        print_leaks(out, view->profile, heap, SUMMARY_LEAKS);
+    }
+    return first;
+}
+
 /* So that the commands can be pasted into a shell, whatever the program was called. */
 static void put_quoted(struct buffer *out, const char *path)
 {
@@ -41,16 +63,19 @@ static void put_quoted(struct buffer *out, const char *path)
     buffer_printf(out, "%s", plain ? "" : "'");
 }
 
-static void print_next_steps(FILE *out, const struct view *view, const char *path)
+static void print_next_steps(FILE *out, const struct view *view, const char *path,
+                             const struct profile_process *leaker)
 {
     struct buffer quoted = {0};
     put_quoted(&quoted, path);
     fputc('\n', out);
     print_line(out, STYLE_PLAIN, "Saved %s%s", path, view->heap ? "; next, try:" : "");
+    if (leaker && view->profile->processes.count > 1)
+        print_line(out, STYLE_BOLD, "  heapwire leaks %s --pid %u", text_of(&quoted), leaker->pid);
+    else if (leaker)
+        print_line(out, STYLE_BOLD, "  heapwire leaks %s", text_of(&quoted));
     if (view->heap) {
-        bool leaks = view->heap->leaks.count > 0;
-        print_line(out, STYLE_BOLD, "  heapwire %s %s%s", leaks ? "leaks" : "top", text_of(&quoted),
-                   leaks ? "" : " --stacks");
+        print_line(out, STYLE_BOLD, "  heapwire top %s --stacks", text_of(&quoted));
         print_line(out, STYLE_BOLD, "  heapwire report %s -o heap.html", text_of(&quoted));
     }
     buffer_free(&quoted);
@@ -69,8 +94,9 @@ void print_summary(FILE *out, const struct profile *profile, const char *path)
         print_top_sites(out, &view);
         print_collectors(out, &view);
     }
+    const struct profile_process *leaker = print_leakers(out, &view);
     if (view.process)
         print_notes(out, &view);
     if (path && strcmp(path, "-") != 0)
-        print_next_steps(out, &view, path);
+        print_next_steps(out, &view, path, leaker);
 }
