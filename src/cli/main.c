@@ -23,7 +23,7 @@ const struct command *const commands[] = {
 
     // &report_command,
 
-    // &sample_command,
+    &sample_command,
     &chunk_command,
 
     &adb_command,

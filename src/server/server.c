@@ -63,12 +63,13 @@ static void on_clamped(struct server *server, const char *what)
         log_line(server, note.text);
 }
 
-/* Clients get at most half of the descriptors: the rest are the host's, or save the profile. */
+/* Clients get at most a quarter of the descriptors: the rest are the host's, or save the profile.
+ */
 static size_t client_limit(void)
 {
     struct rlimit limit;
     return getrlimit(RLIMIT_NOFILE, &limit) < 0 ? MAX_CLIENTS
-                                                : MIN(limit.rlim_cur / 2, MAX_CLIENTS);
+                                                : MIN(limit.rlim_cur / 4, MAX_CLIENTS);
 }
 
 static void admit(struct server *server, int fd, enum admission admission, struct process *process)
