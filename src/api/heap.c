@@ -124,10 +124,9 @@ int heapwire_frame(const char *function, const char *file, int line)
     return interned(tracker->intern_frame(function, file ? file : "", MAX(line, 0)));
 }
 
-/* The preload alone tells the tracker about the blocks of malloc and mmap. */
-static inline bool takes_blocks(const struct heapwire_heap *heap)
+static inline bool is_active(const struct heapwire_heap *heap)
 {
-    return heap && heapwire_heap_active(heap) && heap_index(heap) > HEAP_MMAP;
+    return heap && heapwire_heap_active(heap);
 }
 
 static inline void record(uint32_t index, struct allocation allocation)
@@ -143,38 +142,46 @@ static inline uint32_t type_or_none(int type)
     return MAX(type, 0);
 }
 
+/* Reached by a tail call, so its caller is the runtime, and a heap that is off does not pay for
+ * this function's stack frame. */
+static __attribute__((noinline)) void allocated(uint32_t index, const void *block, size_t size,
+                                                int type)
+{
+    if (block && tracker->wants(index, size))
+        record(index, (struct allocation){.block = block,
+                                          .size = size,
+                                          .type = type_or_none(type),
+                                          .caller = THIS_CALLER()});
+}
+
 void heapwire_allocated(struct heapwire_heap *heap, const void *block, size_t size)
 {
-    if (takes_blocks(heap) && block && tracker->wants(heap_index(heap), size))
-        record(heap_index(heap),
-               (struct allocation){.block = block, .size = size, .caller = THIS_CALLER()});
+    if (is_active(heap))
+        allocated(heap_index(heap), block, size, 0);
 }
 
 void heapwire_allocated_as(struct heapwire_heap *heap, const void *block, size_t size, int type)
 {
-    if (takes_blocks(heap) && block && tracker->wants(heap_index(heap), size))
-        record(heap_index(heap), (struct allocation){.block = block,
-                                                     .size = size,
-                                                     .type = type_or_none(type),
-                                                     .caller = THIS_CALLER()});
+    if (is_active(heap))
+        allocated(heap_index(heap), block, size, type);
 }
 
 void heapwire_freed(struct heapwire_heap *heap, const void *block)
 {
-    if (takes_blocks(heap) && block)
+    if (is_active(heap))
         tracker->freed(heap_index(heap), block);
 }
 
 bool heapwire_wants(struct heapwire_heap *heap, size_t size)
 {
-    return takes_blocks(heap) && tracker->wants(heap_index(heap), size);
+    return is_active(heap) && tracker->wants(heap_index(heap), size);
 }
 
 static inline void record_described(struct heapwire_heap *heap,
                                     const struct heapwire_allocation *described, bool presampled,
                                     struct caller caller)
 {
-    if (!takes_blocks(heap) || !described || !described->block)
+    if (!is_active(heap) || !described || !described->block)
         return;
     record(heap_index(heap),
            (struct allocation){.block = described->block,
@@ -199,18 +206,18 @@ void heapwire_record_sample(struct heapwire_heap *heap,
 
 size_t heapwire_bytes_until_sample(struct heapwire_heap *heap)
 {
-    return takes_blocks(heap) ? tracker->bytes_until_wanted(heap_index(heap)) : SIZE_MAX;
+    return is_active(heap) ? tracker->bytes_until_wanted(heap_index(heap)) : SIZE_MAX;
 }
 
 void heapwire_bumped(struct heapwire_heap *heap, size_t bytes)
 {
-    if (takes_blocks(heap))
+    if (is_active(heap))
         tracker->passed(heap_index(heap), bytes);
 }
 
 void heapwire_sweep(struct heapwire_heap *heap,
                     const void *(*locate)(void *context, const void *block), void *context)
 {
-    if (takes_blocks(heap) && locate)
+    if (is_active(heap) && locate)
         tracker->sweep(heap_index(heap), locate, context);
 }

@@ -22,6 +22,7 @@ static void serve_request(uint32_t index, const struct heapwire_heap_options *op
         return;
     if (!atomic_compare_exchange_strong(word, &request, request_in_state(request, REQUEST_RUNNING)))
         return;
+    shared_word_wake(word);
     if (asked == REQUEST_COLLECT && options->collect)
         options->collect(options->context);
     if (asked == REQUEST_VISIT && area->streams[index])

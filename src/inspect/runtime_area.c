@@ -17,8 +17,13 @@ bool shared_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
     return true;
 }
 
+void shared_word_wake(_Atomic uint32_t *word)
+{
+    system_call(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+}
+
 void shared_word_set(_Atomic uint32_t *word, uint32_t value)
 {
     atomic_store(word, value);
-    system_call(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+    shared_word_wake(word);
 }

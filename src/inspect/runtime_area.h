@@ -88,6 +88,7 @@ struct visit_stream {
 
 /* Sleeps while `word` holds `value`. False if it still does at `deadline`, on CLOCK_MONOTONIC. */
 bool shared_word_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
+void shared_word_wake(_Atomic uint32_t *word);
 void shared_word_set(_Atomic uint32_t *word, uint32_t value);
 
 static inline uint64_t runtime_deadline(void)
