@@ -41,11 +41,12 @@ enum obstacle {
     OBSTACLE_OTHER_LIBC,
     OBSTACLE_ENVIRONMENT,
     OBSTACLE_PRELOAD_OUT_OF_REACH,
+    OBSTACLE_SANITIZER,
     OBSTACLES,
 };
 
 enum notice_kind {
-    NOTICE_LEDGER,      /* carries the descriptor; without one, `value` is the errno */
+    NOTICE_LEDGER,      /* carries the descriptor; or else an obstacle, or an errno in `value` */
     NOTICE_EXEC,        /* the connection stays open until the exec closes it */
     NOTICE_EXEC_FAILED, /* follows NOTICE_EXEC on the same connection */
     NOTICE_SPAWN,       /* `value` is the pid of a child that has an obstacle */

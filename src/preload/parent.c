@@ -14,6 +14,8 @@ enum {
     OVERFLOW_UID = 65534
 }; /* how the kernel shows a user that our namespace does not map */
 
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak, visibility("default")));
+
 struct door {
     struct sockaddr_un address;
     socklen_t size;
@@ -62,13 +64,24 @@ static bool parse_variable(const char *text)
     return true;
 }
 
-bool tracker_configure(struct tracker_settings *settings)
+static bool find_launcher(void)
 {
     char **environment = initial_arguments();
     while (*environment++)
         continue;
     char *const *entry = environment_entry(environment, ATTACH_VARIABLE "=");
-    if (!entry || !parse_variable(*entry + sizeof ATTACH_VARIABLE))
+    return entry && parse_variable(*entry + sizeof ATTACH_VARIABLE);
+}
+
+/* A sanitizer allocates while its stand-ins for libc's functions are not yet fit to be called. */
+static bool has_sanitizer(void)
+{
+    return __sanitizer_get_current_allocated_bytes != NULL;
+}
+
+bool tracker_configure(struct tracker_settings *settings)
+{
+    if (has_sanitizer() || !find_launcher())
         return false;
     settings->sample_interval = parent.fields[ATTACH_SAMPLE_INTERVAL];
     settings->recent_capacity = (uint32_t)parent.fields[ATTACH_RECENT_CAPACITY];
@@ -172,12 +185,21 @@ void notice_set_name(struct notice *notice, const char *path)
     memcpy(notice->name, name, strnlen(name, sizeof notice->name - 1));
 }
 
-static void report_no_ledger(int connection, int failure)
+static void report_no_ledger(int connection, int failure, enum obstacle obstacle)
 {
-    struct notice notice = {.kind = NOTICE_LEDGER, .value = -failure};
+    struct notice notice = {.kind = NOTICE_LEDGER, .value = -failure, .obstacle = obstacle};
     if (initial_arguments()[0])
         notice_set_name(&notice, initial_arguments()[0]);
     parent_send(connection, &notice, -1);
+}
+
+__attribute__((constructor)) static void report_sanitizer(void)
+{
+    int connection = has_sanitizer() && find_launcher() ? connect_to_launcher() : -1;
+    if (connection >= 0) {
+        report_no_ledger(connection, 0, OBSTACLE_SANITIZER);
+        system_call(SYS_close, connection);
+    }
 }
 
 static bool must_hold(const struct notice *sent)
@@ -205,7 +227,7 @@ bool tracker_publish(int ledger_fd)
         return false;
 
     if (result < 0) {
-        report_no_ledger(connection, result);
+        report_no_ledger(connection, result, OBSTACLE_NONE);
     } else {
         parent.attached_pid = notice.own_pid;
         if (must_hold(&notice))

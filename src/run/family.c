@@ -188,7 +188,8 @@ static void hear_ledger(struct family *family, struct delivery *delivery)
     if (!member)
         return;
     if (delivery->ledger_fd < 0) {
-        member_give_up(member, delivery->notice.name, delivery->notice.value);
+        member_give_up(member, delivery->notice.name, delivery->notice.obstacle,
+                       delivery->notice.value);
         return;
     }
     member_attach(member, take(&delivery->ledger_fd));

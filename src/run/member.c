@@ -27,6 +27,7 @@ static const char *const obstacle_texts[OBSTACLES] = {
         "it was started without LD_PRELOAD or " ATTACH_VARIABLE " in its environment",
     [OBSTACLE_PRELOAD_OUT_OF_REACH] =
         "it cannot read " PRELOAD_FILE " as its user or from its root folder",
+    [OBSTACLE_SANITIZER] = "it is built with a sanitizer, which takes over its heap",
 };
 
 /* libtool runs an uninstalled program under the name lt-NAME. */
@@ -131,14 +132,17 @@ static void give_up(struct member *member, const char *name, const struct error 
     member->certain = true;
 }
 
-void member_give_up(struct member *member, const char *name, int failure)
+void member_give_up(struct member *member, const char *name, enum obstacle obstacle, int failure)
 {
     const char *advice = failure == EMFILE || failure == ETOOMANYREFS ? " (see ulimit -n)"
                          : failure == ENOMEM                          ? " (see ulimit -v)"
                          : failure == EFBIG                           ? " (see ulimit -f)"
                                                                       : "";
     struct error problem;
-    error_describe(&problem, "its ledger could not be set up: %s%s", strerror(failure), advice);
+    if (obstacle)
+        error_describe(&problem, "%s", obstacle_texts[obstacle]);
+    else
+        error_describe(&problem, "its ledger could not be set up: %s%s", strerror(failure), advice);
     give_up(member, name, &problem);
 }
 
@@ -171,7 +175,7 @@ void member_attach(struct member *member, int ledger_fd)
         return;
     }
     if (too_many) {
-        member_give_up(member, process->name, EMFILE);
+        member_give_up(member, process->name, OBSTACLE_NONE, EMFILE);
         process_release(process);
         return;
     }

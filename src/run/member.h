@@ -31,7 +31,8 @@ struct member {
 /* Each of these ends the image before. */
 void member_attach(struct member *member, int ledger_fd);
 void member_expect(struct member *member, const char *name, enum obstacle obstacle);
-void member_give_up(struct member *member, const char *name, int failure);
+/* The reason is the obstacle, or else the errno. */
+void member_give_up(struct member *member, const char *name, enum obstacle obstacle, int failure);
 void member_end(struct member *member, const struct ending *ending);
 
 /* Gives a tracked image its socket, if it has none yet. */

@@ -1,6 +1,7 @@
 """heapwire run: what passes through it, what it saves, and what it refuses."""
 
 import gzip
+import json
 import os
 import re
 import resource
@@ -125,9 +126,10 @@ def test_a_run_inside_a_run_keeps_its_program_to_itself(box):
     assert {image["name"] for image in processes(box, outer.profile)} == {"heapwire"}
 
 
-def test_a_program_built_with_address_sanitizer_still_runs(box):
-    result = box.record(simple("-fsanitize=address"), "allocate", 5000, 3, status=3)
-    assert result.stderr == ""
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "leak"])
+def test_a_program_built_with_a_sanitizer_runs_and_gets_one_line(box, sanitizer):
+    result = box.record(simple(f"-fsanitize={sanitizer}"), "allocate", 5000, 3, status=3)
+    assert "sanitizer" in only_line(result.stderr)
 
 
 @pytest.mark.parametrize("folder", ["with space", "with:colon", "with$LIB"])
@@ -246,8 +248,9 @@ def test_periodic_saves_keep_the_first_and_the_latest(box):
 def test_the_timeline_keeps_a_spike_between_ticks(box):
     launcher = start_ready(box, simple(), "spike", 100 << 20, 5000)
     assert finish(launcher) == 0
-    [image] = processes(box, launcher.profile)
-    assert max(point["heap_bytes"] for point in image["timeline"]) == 100 << 20
+    box.heapwire("dump", launcher.profile, "-o", "p.json")
+    timeline = json.loads((box.folder / "p.json").read_text())["timeline"]
+    assert max(point["heap_bytes"] for point in timeline) == 100 << 20
 
 
 def test_each_image_has_its_own_peak_resident_size(box):
