@@ -21,7 +21,7 @@ const struct command *const commands[] = {
     &diff_command,
     &dump_command,
 
-    // &report_command,
+    &report_command,
 
     &sample_command,
     &chunk_command,

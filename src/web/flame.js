@@ -63,7 +63,8 @@ export class Flame {
     this.palette.dark = isDark();
     const width = graph.window.clientWidth;
     view.remember("layout", [this.top, width], () => graph.layOut(this.tree, this.top));
-    view.remember("scroll", [view.choices.zoom], () => graph.reveal(0));
+    const scroll = () => (this.top.parent ? graph.reveal(0) : graph.revealBranches());
+    view.remember("scroll", [view.choices.zoom, view.measure], scroll);
     view.remember("first match", [view.query], () => this.revealMatch());
     this.renderControls(heap);
     this.renderCrumbs();
@@ -73,8 +74,9 @@ export class Flame {
 
   revealMatch() {
     const row = this.graph.rows.findIndex((boxes) => boxes.some(({ call }) => this.found(call)));
-    if (row >= 0) this.graph.reveal(Math.min(row + 3, this.graph.rows.length - 1));
-    if (row >= 0) this.graph.reveal(row);
+    if (row < 0) return;
+    this.graph.reveal(row + 3);
+    this.graph.reveal(row - 2);
   }
 
   /** @param {Call} call */
@@ -183,6 +185,7 @@ export class Flame {
     const current = this.current();
     this.graph.paint({
       fill: (call) => this.fill(call),
+      muted: this.palette.muted,
       figure: (call) => formatMeasure(call.value, this.view.measure),
       outlined: this.hovered ?? (focused ? current : null),
     });

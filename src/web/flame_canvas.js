@@ -11,6 +11,7 @@ import { baseName, shortName } from "./format.js";
 /**
  * @typedef {object} Look
  * @property {(call: Call) => string} fill
+ * @property {string} muted The one fill that takes the page's own colour of text.
  * @property {(call: Call) => string} figure
  * @property {Call | null} outlined
  */
@@ -20,6 +21,9 @@ const MIN_ROWS = 6;
 const MIN_BOX_WIDTH = 1;
 const MIN_LABEL_WIDTH = 28;
 const LABEL_PADDING = 5;
+const DARK_INK = "#15171c";
+/** A frame that has this much of the whole is part of the trunk, which says little. */
+const TRUNK_SHARE = 0.85;
 
 export class FlameCanvas {
   constructor() {
@@ -69,6 +73,15 @@ export class FlameCanvas {
     this.window.scrollTop = Math.min(row * ROW_HEIGHT, Math.max(scrollTop, lowest));
   }
 
+  /** Scrolls to the top, or past a trunk that would fill most of the window. */
+  revealBranches() {
+    const { clientWidth, clientHeight } = this.window;
+    const trunk = TRUNK_SHARE * clientWidth;
+    const fork = this.rows.findIndex((row) => row.every(({ width }) => width < trunk));
+    const long = fork * ROW_HEIGHT > clientHeight / 2;
+    this.window.scrollTop = long ? (fork - 4.5) * ROW_HEIGHT : 0;
+  }
+
   /** @param {Look} look */
   paint(look) {
     const { canvas, context } = this;
@@ -79,13 +92,15 @@ export class FlameCanvas {
     context.scale(devicePixelRatio, devicePixelRatio);
     const { color, fontFamily } = getComputedStyle(canvas);
     Object.assign(context, { font: `12px ${fontFamily}`, textBaseline: "middle", lineWidth: 2 });
-    context.strokeStyle = color;
+    // Some fonts would join the 0x of an address into a multiplication.
+    Object.assign(context, { strokeStyle: color, textRendering: "optimizeSpeed" });
 
     const end = Math.min(this.rows.length, (scrollTop + clientHeight) / ROW_HEIGHT);
     for (let row = Math.floor(scrollTop / ROW_HEIGHT); row < end; row++) {
       const top = row * ROW_HEIGHT - scrollTop;
       for (const box of this.rows[row] ?? []) this.paintBox(box, top, look, color);
     }
+    this.window.classList.toggle("higher", scrollTop > 0);
     this.window.classList.toggle("deeper", end < this.rows.length - 0.5);
   }
 
@@ -95,7 +110,8 @@ export class FlameCanvas {
     const left = Math.round(box.left);
     const span = Math.round(box.left + box.width) - left;
     const width = span > 2 ? span - 1 : span;
-    context.fillStyle = look.fill(box.call);
+    const fill = look.fill(box.call);
+    context.fillStyle = fill;
     context.fillRect(left, top, width, ROW_HEIGHT - 1);
     if (box.call === look.outlined) {
       context.strokeRect(left + 1, top + 1, Math.max(0, width - 2), ROW_HEIGHT - 3);
@@ -105,7 +121,7 @@ export class FlameCanvas {
     const room = width - 2 * LABEL_PADDING;
     const middle = top + ROW_HEIGHT / 2;
     const label = this.fit(box.call.place.name, room);
-    context.fillStyle = ink;
+    context.fillStyle = fill === look.muted ? ink : DARK_INK;
     context.fillText(label, left + LABEL_PADDING, middle);
 
     const figure = look.figure(box.call);

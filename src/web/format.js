@@ -5,6 +5,10 @@ import { MEASURES } from "./report.js";
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const SIZE_DIGITS = new Intl.NumberFormat("en-US", {
+  minimumSignificantDigits: 3,
+  maximumSignificantDigits: 3,
+});
 const COMPACT = new Intl.NumberFormat("en-US", {
   notation: "compact",
   maximumSignificantDigits: 3,
@@ -14,7 +18,13 @@ const COMPACT = new Intl.NumberFormat("en-US", {
 export function formatBytes(bytes) {
   let unit = 0;
   for (; bytes >= 1024 && unit < BYTE_UNITS.length - 1; unit++) bytes /= 1024;
-  return `${bytes >= 1000 ? Math.round(bytes) : THREE_DIGITS.format(bytes)} ${BYTE_UNITS[unit]}`;
+  const whole = !unit || bytes >= 999.5;
+  return `${whole ? Math.round(bytes) : SIZE_DIGITS.format(bytes)} ${BYTE_UNITS[unit]}`;
+}
+
+/** @param {number} bytes A power of two, or a small multiple of one. */
+export function formatRoundBytes(bytes) {
+  return formatBytes(bytes).replace(/\.0+ /, " ");
 }
 
 /** @param {number} count */

@@ -24,7 +24,7 @@ function originPlaces(view, { frames, wrappers }) {
 function bytesGauge(bytes, whole) {
   const figure = html("span", { class: "figure" }, formatBytes(bytes));
   const gauge = html("div", { class: "gauge" }, bar(bytes, whole), figure);
-  return html("td", { class: "number sorted" }, gauge);
+  return numberCell(gauge);
 }
 
 /** @param {Heap} heap */

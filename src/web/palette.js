@@ -2,9 +2,9 @@
 
 /** @typedef {import("./stacks.js").Place} Place */
 
-const MODULE_HUES = [30, 205, 150, 268, 350, 180, 85, 232];
-export const GREW_HUE = 8;
-export const SHRANK_HUE = 205;
+const MODULE_HUES = [62, 240, 152, 295, 15, 195, 110, 268];
+export const GREW_HUE = 28;
+export const SHRANK_HUE = 240;
 
 export function isDark() {
   return getComputedStyle(document.documentElement).getPropertyValue("--dark").trim() === "1";
@@ -38,16 +38,15 @@ export class Palette {
     for (let index = 0; index < name.length && index < 40; index++) {
       hash = (hash * 31 + name.charCodeAt(index)) % 9973;
     }
-    const tint = hue + (hash % 15) - 7;
-    const step = hash % 7;
-    return this.dark ? `hsl(${tint} 46% ${27 + step}%)` : `hsl(${tint} 82% ${75 + step}%)`;
+    const lightness = (this.dark ? 70 : 81) + (hash % 7);
+    return `oklch(${lightness}% ${this.dark ? 0.105 : 0.09} ${hue + (hash % 21) - 10})`;
   }
 
   get muted() {
-    return this.dark ? "hsl(222 10% 21%)" : "hsl(222 16% 91%)";
+    return this.dark ? "#2f343e" : "#e4e7ec";
   }
 
   get found() {
-    return this.dark ? "hsl(292 52% 42%)" : "hsl(292 85% 80%)";
+    return this.dark ? "oklch(74% 0.16 325)" : "oklch(82% 0.14 325)";
   }
 }

@@ -1,7 +1,8 @@
 // The small panels: block sizes, resident memory, threads and collectors.
 
 import { bar, byId, html, replace, setText } from "./dom.js";
-import { formatBytes, formatCount, formatDuration, formatShare } from "./format.js";
+import { formatBytes, formatCount, formatDuration, formatRoundBytes } from "./format.js";
+import { formatShare } from "./format.js";
 import { figureTable, firstOf, numberCell } from "./rows.js";
 
 /** @typedef {import("./report.js").Heap} Heap */
@@ -30,7 +31,7 @@ function sizeClassLabel(bits) {
   if (bits < 2) return formatBytes(bits);
   const least = 2 ** (bits - 1);
   if (bits <= 10) return `${least}–${2 * least - 1} B`;
-  const [number, unit] = formatBytes(least).split(" ");
+  const [number, unit] = formatRoundBytes(least).split(" ");
   return `${number}–${2 * Number(number)} ${unit}`;
 }
 

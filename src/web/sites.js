@@ -34,7 +34,7 @@ function sortHeading(view, sorted, column) {
   const order = reversed === Boolean(column) ? "ascending" : "descending";
   const attributes = {
     scope: "col",
-    class: column && `number ${id === sorted ? "sorted" : "spare"}`,
+    class: column && "number spare",
     "aria-sort": id === sorted ? order : undefined,
   };
   const label = column?.label ?? "Site";
@@ -76,15 +76,25 @@ function siteDetails(view, heap, site) {
   );
 }
 
-/** @param {Column} column @param {Site} site @param {number | null} whole If sorted by it. */
-function siteCell(column, site, whole) {
+/** @param {Column} column @param {Site} site */
+function signOf(column, site) {
+  const value = column.signed ? column.value(site) : 0;
+  return value > 0 ? "grew" : value < 0 ? "shrank" : "";
+}
+
+/** @param {Column} column @param {Site} site @param {number} whole */
+function shareCell(column, site, whole) {
   const value = column.value(site);
-  const sign = column.signed && value ? (value > 0 ? "grew" : "shrank") : "";
-  const figure = html("span", { class: value ? "figure" : "dim" }, column.format(value));
-  if (whole === null) return html("td", { class: `number spare ${sign}` }, figure);
   const share = !column.signed && html("span", { class: "share" }, formatShare(value, whole));
-  const gauge = html("div", { class: "gauge" }, bar(value, whole), share, figure);
-  return html("td", { class: `number sorted ${sign}` }, gauge);
+  const gauge = html("div", { class: "gauge" }, bar(value, whole), share);
+  return html("td", { class: `number ${signOf(column, site)}` }, gauge);
+}
+
+/** @param {Column} column @param {Site} site @param {boolean} chosen */
+function figureCell(column, site, chosen) {
+  const value = column.value(site);
+  const classes = ["number", chosen ? "figure" : "spare", value ? signOf(column, site) : "dim"];
+  return html("td", { class: classes.join(" ") }, column.format(value));
 }
 
 /** @param {View} view @param {Heap} heap */
@@ -109,13 +119,15 @@ export function renderSites(view, heap) {
       "tr",
       {},
       html("td", {}, foldButton(view, site.key, ...siteLabel(site.place, site.type))),
-      ...columns.map((one) => siteCell(one, site, one === gauged ? whole : null))
+      shareCell(gauged, site, whole),
+      ...columns.map((one) => figureCell(one, site, one === gauged))
     ),
     view.unfolded.has(site.key) && siteDetails(view, heap, site),
   ]);
   const headings = [undefined, ...columns].map((one) => sortHeading(view, sorted, one));
-  headings[1 + columns.indexOf(gauged)].className = "number sorted";
-  const head = html("thead", {}, html("tr", {}, ...headings));
+  headings[1 + columns.indexOf(gauged)].classList.remove("spare");
+  const share = html("th", { scope: "col", class: "number" }, gauged.signed ? "" : "Share");
+  const head = html("thead", {}, html("tr", {}, headings[0], share, ...headings.slice(1)));
   const empty = !sites.length && html("p", { class: "empty" }, "No site has any.");
   replace("site-table", html("table", {}, head, html("tbody", {}, ...rows)), empty, more);
   setText("sites-meaning", describeSites(view, sites.length));

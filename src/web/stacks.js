@@ -49,8 +49,9 @@ export function unpackFrames(report) {
 }
 
 /** @param {Place} place */
-export function locationOf({ file, line, module }) {
-  return file ? `${baseName(file)}${line ? `:${line}` : ""}` : baseName(module);
+export function locationOf({ name, file, line, module }) {
+  if (file) return `${baseName(file)}${line ? `:${line}` : ""}`;
+  return name.startsWith(`${baseName(module)}+0x`) ? "" : baseName(module);
 }
 
 /** @param {Place} place @param {string} query In lower case. */

@@ -92,7 +92,9 @@ function measureDetail({ duration }, { totals, leakCount }, measure) {
   if (measure === LIVE) return `in ${formatPlural(totals[LIVE_BLOCKS], "block")}`;
   if (measure === PEAK) return "the most live at once";
   if (measure === TEMPORARY) return `${formatShare(value, totals[COUNT])} of allocations`;
-  if (measure === LEAKED) return `from ${formatPlural(leakCount, "stack")}`;
+  if (measure === LEAKED) {
+    return leakCount ? `from ${formatPlural(leakCount, "stack")}` : "none found";
+  }
   return duration ? `${formatMeasure(value / duration, measure)} a second` : "";
 }
 

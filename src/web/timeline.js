@@ -1,7 +1,7 @@
 // The chart of the heap and the resident size over time.
 
 import { byId, html, replace, svg } from "./dom.js";
-import { formatBytes, formatDuration } from "./format.js";
+import { formatBytes, formatDuration, formatRoundBytes } from "./format.js";
 
 /** @typedef {import("./report.js").Point} Point */
 
@@ -84,7 +84,7 @@ export class Timeline {
       const label = { x: CHART.left - 8, y: y + 4, "text-anchor": "end" };
       return [
         svg("line", { class: "grid", x1: CHART.left, x2: right, y1: y, y2: y }),
-        svg("text", label, bytes ? formatBytes(bytes) : "0"),
+        svg("text", label, bytes ? formatRoundBytes(bytes) : "0"),
       ];
     });
     const along = ticks(timeStep((this.end * 90) / Math.max(90, this.plotWidth)), this.end)
