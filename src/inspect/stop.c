@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -59,9 +60,11 @@ static bool has_ended(pid_t pid, pid_t tid)
 
 static const char *guess_denial(pid_t tid)
 {
+    char link[32], target;
+    snprintf(link, sizeof link, "/proc/%d/exe", tid);
     struct buffer text = {0};
     const char *reason = "a security policy forbids it";
-    if (procfs_read(&text, "/proc/%d/maps", tid) == -EACCES)
+    if (readlink(link, &target, 1) < 0 && errno == EACCES)
         reason = "it has changed its user or made itself non-dumpable; run heapwire as root";
     else if (procfs_read(&text, "/proc/sys/kernel/yama/ptrace_scope") == 0 && text.data[0] >= '2')
         reason = "kernel.yama.ptrace_scope is above 1";
