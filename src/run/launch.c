@@ -9,17 +9,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Otherwise a socket of ours could take the place of standard error. */
-static void fill_standard_descriptors(void)
+enum {
+    FEWEST_DESCRIPTORS = 48 /* with less, libevent may end the process, or nothing be tracked */
+};
+
+/* Otherwise a socket of ours could take the place of standard error. Returns the first free
+ * descriptor, or -1. */
+static int fill_standard_descriptors(void)
 {
     int fd;
     while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
         continue;
     if (fd >= 0)
         close(fd);
+    return fd;
 }
 
-void launch_prepare(struct inheritance *inheritance)
+int launch_prepare(struct inheritance *inheritance, struct error *error)
 {
     sigset_t all;
     sigfillset(&all);
@@ -31,7 +37,10 @@ void launch_prepare(struct inheritance *inheritance)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    fill_standard_descriptors();
+    int first_free = fill_standard_descriptors();
+    if (first_free < 0 || (rlim_t)first_free + FEWEST_DESCRIPTORS > most)
+        return error_set(error, EMFILE, "too few file descriptors are free (see ulimit -n)");
+    return 0;
 }
 
 static _Noreturn void become_program(char **command, struct environment *environment,

@@ -15,7 +15,7 @@ struct inheritance {
 
 /* Makes this process fit to be a launcher: it blocks every signal, adopts orphans and has all the
  * descriptors it can get. Call it before opening anything or starting a thread. */
-void launch_prepare(struct inheritance *inheritance);
+int launch_prepare(struct inheritance *inheritance, struct error *error);
 
 /* Returns the program's pid, or a negative errno: -ENOENT if there is no such program, -ENOEXEC if
  * it cannot be executed. */

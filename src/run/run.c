@@ -79,8 +79,9 @@ static int open_parts(struct run *run, struct error *error)
 static int prepare(struct run *run, struct error *error)
 {
     const struct run_options *options = run->parts.options;
-    launch_prepare(&run->inheritance);
-    int result = options->no_save ? 0 : saving_new(options, &run->saving, error);
+    int result = launch_prepare(&run->inheritance, error);
+    if (result == 0 && !options->no_save)
+        result = saving_new(options, &run->saving, error);
     if (result == 0)
         result = open_parts(run, error);
     if (result == 0)

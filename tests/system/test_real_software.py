@@ -65,7 +65,7 @@ def test_nginx_with_workers_and_a_reload(box):
     assert launcher.wait(PATIENCE) == 0
     images = processes(box, launcher.profile)
     assert len(images) == 5 and all(image["allocations"] for image in images)
-    assert "ngx_event_process_init" in folded(box, launcher.profile) or images[0]["forked"]
+    assert [image["forked"] for image in images] == [True] * 4 + [False]
 
 
 def test_a_parallel_make(box):
@@ -94,7 +94,9 @@ def test_git(box):
                 (("NAME", "test"), ("EMAIL", "test@localhost"), ("DATE", "2020-01-01T00:00Z"))}
     result = record_unchanged(box, "sh", "-ec", script, env=identity)
     assert "commit 3" in result.stdout
-    assert "deflateInit" in folded(box, result.profile) + folded(box, result.profile, "total")
+    images = processes(box, result.profile)
+    assert len(named(images, "git")) > 10 and not any(image.get("problem") for image in images)
+    assert box.json("info", result.profile)["peak_bytes"] > 200_000  # zlib's state alone
 
 
 def test_node(box):

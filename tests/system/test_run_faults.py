@@ -149,14 +149,14 @@ def test_periodic_saves_resume_when_their_folder_is_back(box):
 
 def test_too_few_descriptors_to_start_with(box):
     outcomes = set()
-    for limit in range(4, 48):
+    for limit in range(4, 64, 3):
         result = box.call("prlimit", f"--nofile={limit}", HEAPWIRE, "run", "-q", "-o", "p.gz",
                           "--max-peak", "1G", simple(), "hold", 5000, status=None)
         outcomes.add(result.returncode)
         if result.returncode == 0:
             assert box.json("info", "p.gz")["live_bytes"] == 5000
         else:
-            assert "heapwire: " in result.stderr
+            assert "ulimit -n" in only_line(result.stderr)
     assert outcomes == {0, 125}
 
 

@@ -1,10 +1,13 @@
 /* Preloaded into heapwire, fails its allocation number FAIL_AT and then creates the file FAILED.
  * It takes itself out of the environment, so the program is not affected. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 void *__libc_malloc(size_t size);
@@ -20,9 +23,19 @@ __attribute__((constructor)) static void arm(void)
     countdown = number ? strtol(number, NULL, 10) : 0;
 }
 
-static bool must_fail(void)
+/* Its allocations are not ours, and there are thousands. */
+static bool is_in_elfutils(const void *code)
 {
-    if (--countdown != 0)
+    struct dl_find_object object;
+    if (_dl_find_object((void *)code, &object) != 0)
+        return false;
+    const char *path = object.dlfo_link_map->l_name;
+    return strstr(path, "/libdw.") || strstr(path, "/libelf.") || strstr(path, "/libz.");
+}
+
+static bool must_fail(const void *caller)
+{
+    if (is_in_elfutils(caller) || --countdown != 0)
         return false;
     close(open("FAILED", O_WRONLY | O_CREAT, 0600));
     errno = ENOMEM;
@@ -31,15 +44,15 @@ static bool must_fail(void)
 
 void *malloc(size_t size)
 {
-    return must_fail() ? NULL : __libc_malloc(size);
+    return must_fail(__builtin_return_address(0)) ? NULL : __libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return must_fail() ? NULL : __libc_calloc(count, size);
+    return must_fail(__builtin_return_address(0)) ? NULL : __libc_calloc(count, size);
 }
 
 void *realloc(void *block, size_t size)
 {
-    return must_fail() ? NULL : __libc_realloc(block, size);
+    return must_fail(__builtin_return_address(0)) ? NULL : __libc_realloc(block, size);
 }

@@ -48,7 +48,7 @@ static void daemonise(char **arguments)
         _exit(0);
     CHECK(chdir("/") == 0);
     keep(3000);
-    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    say_pid();
     await_end_of_input();
     keep_in_child(4000);
     CHECK(system("echo still alive") == 0);

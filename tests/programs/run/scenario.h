@@ -38,6 +38,13 @@ static inline void say(const char *line)
     CHECK(write(STDOUT_FILENO, line, strlen(line)) > 0);
 }
 
+static inline void say_pid(void)
+{
+    char line[16];
+    snprintf(line, sizeof line, "%d\n", getpid());
+    say(line);
+}
+
 static inline void await_end_of_input(void)
 {
     for (char byte; read(STDIN_FILENO, &byte, 1) != 0;)

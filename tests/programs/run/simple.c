@@ -141,7 +141,7 @@ static void churn(char **arguments)
     pthread_t thread;
     for (int i = 1; i < CHURN_THREADS; i++)
         CHECK(pthread_create(&thread, NULL, churn_forever, &counters[i]) == 0);
-    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    say_pid();
     churn_forever(&counters[0]);
 }
 
