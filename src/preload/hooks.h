@@ -3,8 +3,8 @@
 #pragma once
 
 #include "preload/next.h"
+#include "tracker/exact.h"
 #include "tracker/filter.h"
-#include "tracker/record.h"
 
 /* These record the block as their caller's. Call them last, so that the compiler jumps to them and
  * their caller is the host; if it does not, the reader leaves our frames out. */

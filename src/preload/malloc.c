@@ -17,7 +17,7 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 NOINLINE void *hook_allocated(void *block, size_t size, struct caller caller)
 {
     if (likely(block))
-        record_malloc_quickly(block, size, caller);
+        exact_allocated(block, size, caller);
     return block;
 }
 
@@ -25,7 +25,7 @@ NOINLINE void *hook_malloc(size_t size)
 {
     void *block = next.malloc(size);
     if (likely(block))
-        record_malloc_quickly(block, size, THIS_CALLER());
+        exact_allocated(block, size, THIS_CALLER());
     return block;
 }
 
@@ -34,13 +34,27 @@ EXPORTED void *malloc(size_t size)
     return passes_unsampled(size) ? next.malloc(size) : hook_malloc(size);
 }
 
+static NOINLINE void free_slowly(void *block, bool is_loader)
+{
+    if (arena_holds(block))
+        return;
+    if (is_loader)
+        record_loader_free(block);
+    record_free(HEAP_MALLOC, block);
+    next.free(block);
+}
+
 NOINLINE void hook_free(void *block)
 {
-    if (!block || unlikely(arena_holds(block)))
+    struct ledger_entry entry;
+    bool is_loader = range_holds(&next.loader, (uintptr_t)__builtin_return_address(0));
+    if (!block)
         return;
-    if (unlikely(range_holds(&next.loader, (uintptr_t)__builtin_return_address(0))))
-        record_loader_free(block);
-    record_free_quickly(block);
+    if (unlikely(is_loader || !exact_take(block, &entry))) {
+        free_slowly(block, is_loader);
+        return;
+    }
+    exact_freed(&entry);
     next.free(block);
 }
 
@@ -65,7 +79,10 @@ EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size)
 
 static NOINLINE void *hook_calloc(size_t count, size_t size)
 {
-    return hook_allocated(next.calloc(count, size), count * size, THIS_CALLER());
+    void *block = next.calloc(count, size);
+    if (likely(block))
+        exact_allocated(block, count * size, THIS_CALLER());
+    return block;
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -76,17 +93,24 @@ EXPORTED void *calloc(size_t count, size_t size)
 static void *move_out_of_arena(void *block, size_t size, struct caller caller)
 {
     void *moved = hook_allocated(next.malloc(size), size, caller);
-    if (moved && block)
+    if (moved)
         memcpy(moved, block, MIN(size, arena_block_size(block)));
     return moved;
+}
+
+/* Interpreters allocate everything this way. */
+static NOINLINE void *hook_realloc_of_nothing(size_t size)
+{
+    void *block = next_is_ready() ? next.realloc(NULL, size) : next.malloc(size);
+    if (likely(block))
+        exact_allocated(block, size, THIS_CALLER());
+    return block;
 }
 
 static NOINLINE void *hook_realloc(void *block, size_t size)
 {
     if (unlikely(arena_holds(block) || !next_is_ready()))
         return move_out_of_arena(block, size, THIS_CALLER());
-    if (!block)
-        return hook_allocated(next.realloc(NULL, size), size, THIS_CALLER());
 
     struct reallocation reallocation;
     record_realloc_begins(&reallocation, block);
@@ -102,7 +126,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
 {
     if (filter_rules_out(malloc_filter, block) && passes_unsampled(size))
         return next.realloc(block, size);
-    return hook_realloc(block, size);
+    return block ? hook_realloc(block, size) : hook_realloc_of_nothing(size);
 }
 
 EXPORTED void *realloc(void *block, size_t size)

@@ -65,7 +65,7 @@ static NOINLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third,
     if (unlikely(!block))
         return new_failed(state, size, second, third, THIS_CALLER());
     if (!passes_unsampled(size))
-        record_malloc_quickly(block, size, THIS_CALLER());
+        exact_allocated(block, size, THIS_CALLER());
     return block;
 }
 

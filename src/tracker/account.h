@@ -12,12 +12,11 @@ ALWAYS_INLINE void tally_change(struct ledger_tally *tally, uint32_t heap, int64
                                 int64_t bytes)
 {
     uint32_t peak_number = load_relaxed(&LEDGER->heaps[heap].peak_number);
-    int64_t live = tally->live_bytes;
-    /* A mask, because a branch here is unpredictable. */
-    int64_t unchanged = -(int64_t)(tally->peak_number != peak_number);
-    tally->peak_bytes ^= (tally->peak_bytes ^ live) & unchanged;
-    tally->peak_number = peak_number;
-    tally->live_bytes = live + bytes;
+    if (tally->peak_number != peak_number) {
+        tally->peak_bytes = tally->live_bytes;
+        tally->peak_number = peak_number;
+    }
+    tally->live_bytes += bytes;
     tally->live_objects += objects;
 }
 
@@ -34,15 +33,14 @@ ALWAYS_INLINE void note_high(struct ledger_heap *heap, int64_t live)
 }
 
 ALWAYS_INLINE void account_allocation(struct thread *thread, uint32_t heap,
-                                      const struct ledger_entry *entry)
+                                      struct ledger_tally *tally, const struct ledger_entry *entry)
 {
-    struct ledger_tally *tally = tally_entry(entry->tally);
     tally->allocations += entry->objects;
     tally->allocated_bytes += entry->bytes;
     tally_change(tally, heap, entry->objects, (int64_t)entry->bytes);
 
     struct ledger_usage *usage = &thread->shared.usage[heap];
-    usage->size_counts[63 - __builtin_clzll(entry->size * 2 + 1)] += entry->objects;
+    usage->size_counts[63U ^ (unsigned)__builtin_clzll(entry->size * 2 + 1)] += entry->objects;
     usage->allocated_bytes += entry->bytes;
     usage->live_objects += entry->objects;
     usage->live_bytes += (int64_t)entry->bytes;
@@ -63,9 +61,7 @@ ALWAYS_INLINE struct ledger_tally *account_release(struct thread *thread, uint32
                                                    uint32_t tally_id, int64_t objects,
                                                    uint64_t bytes)
 {
-    /* If there is no room for a tally of its own, a race is better than a false leak. */
-    uint32_t own_id = tallies_own(&thread->tallies, tally_id);
-    struct ledger_tally *tally = tally_entry(likely(own_id) ? own_id : tally_id);
+    struct ledger_tally *tally = tallies_own(&thread->tallies, tally_id);
     tally_change(tally, heap, -objects, -(int64_t)bytes);
 
     struct ledger_usage *usage = &thread->shared.usage[heap];

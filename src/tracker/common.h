@@ -1,6 +1,8 @@
 /* Small tools for code that runs inside malloc. */
 #pragma once
 
+#include "tracker/x86_64.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -23,6 +25,5 @@
 /* Folds one more word into a hash. */
 ALWAYS_INLINE uint64_t hash_in(uint64_t hash, uint64_t word)
 {
-    __uint128_t product = (__uint128_t)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return folded_product(hash ^ word, UINT64_C(0x9e3779b97f4a7c15));
 }

@@ -43,5 +43,5 @@ int life_add_heap(const char *name, enum heap_backing backing, enum heap_mode mo
 
 ALWAYS_INLINE bool is_tracking(void)
 {
-    return load_relaxed(&life_page.stage) == STAGE_TRACKING;
+    return load_plain(&life_page.stage) == STAGE_TRACKING;
 }

@@ -150,5 +150,5 @@ void ranges_add(struct thread *thread, uintptr_t start, size_t size, const struc
     uint32_t tally = record_stack(thread, HEAP_MMAP, &(struct allocation){.caller = *caller});
     const struct ledger_entry entry = exact_entry(start, size, tally);
     if (tally && insert(&entry))
-        account_allocation(thread, HEAP_MMAP, &entry);
+        account_allocation(thread, HEAP_MMAP, tally_entry(tally), &entry);
 }

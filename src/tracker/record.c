@@ -12,6 +12,11 @@ static bool is_listing(const struct thread *thread, enum record_list list)
     return thread->lists & 1U << list;
 }
 
+static bool is_offering(const struct thread *thread, enum record_list list)
+{
+    return is_listing(thread, list) && !thread->muted;
+}
+
 static void draw_gap(struct thread *thread, uint32_t heap, uint64_t *until_sample)
 {
     struct thread_heap *own = &thread->heaps[heap];
@@ -155,7 +160,7 @@ void record_allocation(struct thread *thread, uint32_t heap, const struct alloca
     uint32_t tally = record_stack(thread, heap, allocation);
     if (!tally)
         return;
-    if (is_listing(thread, LIST_RECENT))
+    if (is_offering(thread, LIST_RECENT))
         list_offer(LIST_RECENT, allocation->size, tally_entry(tally)->node, thread->id, NULL);
     if (!picked)
         return;
@@ -164,7 +169,7 @@ void record_allocation(struct thread *thread, uint32_t heap, const struct alloca
     if (picked == PICKED_AS_SAMPLE)
         weigh_sample(thread, heap, allocation, &entry);
     bool is_mapped = record_put(thread, heap, &entry);
-    account_allocation(thread, heap, &entry);
+    account_allocation(thread, heap, tally_entry(tally), &entry);
     /* Its free will go unnoticed, so it must not stay on as a leak. */
     if (!is_mapped)
         account_release(thread, heap, tally, entry.objects, entry.bytes);
@@ -173,9 +178,7 @@ void record_allocation(struct thread *thread, uint32_t heap, const struct alloca
 static bool take_from_shadow(uint32_t heap, const void *block, struct ledger_entry *entry)
 {
     uintptr_t address = (uintptr_t)block;
-    uint32_t *cell = heap == HEAP_MALLOC && life.uses_shadow && shadow_covers(address)
-                         ? shadow_cell(address)
-                         : NULL;
+    uint32_t *cell = heap == HEAP_MALLOC && life.uses_shadow ? shadow_cell(address) : NULL;
     return cell && shadow_take(cell, address, entry);
 }
 
@@ -198,7 +201,7 @@ void record_dead(struct thread *thread, uint32_t heap, const struct ledger_entry
     }
     account_free(thread, heap, entry);
     for (enum record_list list = LIST_RECENT_GARBAGE; list < LIST_COUNT; list++)
-        if (is_listing(thread, list))
+        if (is_offering(thread, list))
             list_offer(list, entry->size, tally_entry(entry->tally)->node,
                        tally_owner(entry->tally), &thread->random);
 }
@@ -209,7 +212,7 @@ void record_missed(void)
         count_loss(thread_is_busy() ? LOSS_NESTED_CALL : LOSS_NO_ROOM);
 }
 
-void record_malloc(const void *block, size_t size, const struct caller *caller)
+void record_malloc(const void *block, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t bp)
 {
     struct thread *thread = thread_enter();
     if (!thread) {
@@ -217,8 +220,9 @@ void record_malloc(const void *block, size_t size, const struct caller *caller)
         return;
     }
     if (record_wants(thread, HEAP_MALLOC, size))
-        record_allocation(thread, HEAP_MALLOC,
-                          &(struct allocation){.block = block, .size = size, .caller = *caller});
+        record_allocation(
+            thread, HEAP_MALLOC,
+            &(struct allocation){.block = block, .size = size, .caller = {pc, sp, bp}});
     thread_leave(thread);
 }
 

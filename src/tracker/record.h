@@ -1,5 +1,5 @@
 /* Records allocations and frees in any heap and mode. Functions that take a thread need it to have
- * entered the tracker. Exact malloc has a short cut, at the end, made of the same steps. */
+ * entered the tracker. */
 #pragma once
 
 #include "tracker/account.h"
@@ -27,7 +27,8 @@ void record_settle(struct thread *thread);
 
 /* These enter the tracker themselves. */
 
-void record_malloc(const void *block, size_t size, const struct caller *caller);
+/* The caller comes in pieces, here and in exact.h, so that it stays in registers. */
+void record_malloc(const void *block, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t bp);
 void record_free(uint32_t heap, const void *block);
 
 /* A block leaves its map before realloc, after which another thread may get its address, but is
@@ -49,51 +50,3 @@ static inline void record_realloc_recorded(const struct reallocation *reallocati
 void record_loader_free(const void *block);
 /* Counts an allocation that found no way into the tracker. */
 void record_missed(void);
-
-ALWAYS_INLINE bool exact_gate_is_open(void)
-{
-    return this_thread.exact_gate == load_relaxed(&LEDGER->generation) && is_tracking();
-}
-
-/* The cell of a block that the short cut can handle, or NULL. */
-ALWAYS_INLINE uint32_t *exact_cell(const void *block)
-{
-    bool is_usual = exact_gate_is_open() && shadow_covers((uintptr_t)block);
-    return likely(is_usual) ? shadow_cell((uintptr_t)block) : NULL;
-}
-
-ALWAYS_INLINE void record_malloc_quickly(const void *block, size_t size, struct caller caller)
-{
-    uint32_t *cell = exact_cell(block);
-    if (unlikely(!cell || size >> SHADOW_SIZE_BITS || *cell & CELL_BLOCK)) {
-        const struct caller copy = caller;
-        record_malloc(block, size, &copy);
-        return;
-    }
-    struct thread *thread = this_thread.thread;
-    thread_set_gate(GATE_BUSY);
-    uint64_t key = unwind(&thread->unwinder, caller);
-    uint32_t tally = tallies_find(&thread->tallies, key);
-    if (unlikely(!tally))
-        tally = record_new_stack(thread, &thread->unwinder, &(struct stack_label){0}, key);
-    if (likely(tally)) {
-        const struct ledger_entry entry = exact_entry((uintptr_t)block, size, tally);
-        account_allocation(thread, HEAP_MALLOC, &entry);
-        shadow_put(cell, tally, size);
-    }
-    thread_set_gate(thread->exact_gate);
-}
-
-ALWAYS_INLINE void record_free_quickly(const void *block)
-{
-    uint32_t *cell = exact_cell(block);
-    struct ledger_entry entry;
-    if (unlikely(!cell || !shadow_take(cell, (uintptr_t)block, &entry))) {
-        record_free(HEAP_MALLOC, block);
-        return;
-    }
-    struct thread *thread = this_thread.thread;
-    thread_set_gate(GATE_BUSY);
-    account_free(thread, HEAP_MALLOC, &entry);
-    thread_set_gate(thread->exact_gate);
-}

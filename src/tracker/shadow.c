@@ -1,33 +1,36 @@
 #include "tracker/shadow.h"
 
-shadow_branch *shadow_root;
+struct shadow_leaf *shadow_leaves;
 
 bool shadow_start(void)
 {
-    shadow_root = storage_allocate((2 << (ADDRESS_BITS - ROOT_SHIFT)) * sizeof *shadow_root, NULL);
-    return shadow_root;
+    shadow_leaves = storage_allocate(SHADOW_BUCKETS * sizeof *shadow_leaves, NULL);
+    return shadow_leaves;
 }
 
 static void add_leaf(uintptr_t address)
 {
-    shadow_branch *branch = &shadow_root[shadow_root_index(address)];
-    if (!*branch)
-        *branch = storage_take((1 << BRANCH_BITS) * sizeof(shadow_leaf), NULL);
-    struct ledger_leaf *leaf = table_prepare(TABLE_LEAVES, sizeof *leaf);
-    if (!*branch || !leaf || shadow_cell(address))
+    struct shadow_leaf *bucket = shadow_bucket(address);
+    struct ledger_leaf *shared = table_prepare(TABLE_LEAVES, sizeof *shared);
+    uint32_t *cells = shared ? storage_take(LEAF_BYTES, &shared->offset) : NULL;
+    struct shadow_leaf *leaf = cells && bucket->tag ? storage_take(sizeof *leaf, NULL) : bucket;
+    if (!cells || !leaf)
         return;
-    uint32_t *cells = storage_take(LEAF_BYTES, &leaf->offset);
-    if (!cells)
-        return;
-    leaf->address = address & (-(UINT64_C(1) << LEAF_BITS) | 1 << ODD_BLOCK_BIT);
+    shared->address = address & ~(uintptr_t)CELL_ADDRESS_BITS;
     table_publish(TABLE_LEAVES);
-    (*branch)[(address >> LEAF_BITS) % (1 << BRANCH_BITS)] = cells;
+    leaf->cells = cells;
+    leaf->tag = address | CELL_ADDRESS_BITS;
+    if (leaf != bucket) {
+        leaf->next = bucket->next;
+        bucket->next = leaf;
+    }
 }
 
 uint32_t *shadow_add_leaf(uintptr_t address)
 {
     storage_lock();
-    add_leaf(address);
+    if (!shadow_cell(address))
+        add_leaf(address);
     storage_unlock();
     return shadow_cell(address);
 }

@@ -5,35 +5,43 @@
 #include "tracker/storage.h"
 
 enum {
-    BRANCH_BITS = 13,
-    ROOT_SHIFT = LEAF_BITS + BRANCH_BITS,
-    ODD_BLOCK_BIT = 3, /* set in a block that is aligned to only 8 */
+    SHADOW_BUCKETS = 1 << 14,
+    CELL_ADDRESS_BITS = (1 << LEAF_BITS) - (1 << GRANULE_BITS)
 };
 
-typedef _Atomic(uint32_t *) shadow_leaf;
-typedef _Atomic(shadow_leaf *) shadow_branch;
-extern INTERNAL shadow_branch *shadow_root;
+/* A bucket's first leaf lies in the table itself. Leaves are never removed. */
+struct shadow_leaf {
+    _Alignas(4 * WORD) _Atomic uintptr_t tag; /* any of its addresses, with the cell's bits set */
+    uint32_t *cells;
+    _Atomic(struct shadow_leaf *) next;
+};
+extern INTERNAL struct shadow_leaf *shadow_leaves;
 
 bool shadow_start(void);
-/* Returns the cell, or NULL if the ledger is full. */
+/* Returns the cell of an address that the map covers, or NULL if the ledger is full. */
 uint32_t *shadow_add_leaf(uintptr_t address);
 
-ALWAYS_INLINE bool shadow_covers(uintptr_t address)
+ALWAYS_INLINE struct shadow_leaf *shadow_bucket(uintptr_t address)
 {
-    return !(address & (-(UINT64_C(1) << ADDRESS_BITS) | (WORD - 1)));
+    return &shadow_leaves[(address >> LEAF_BITS) % SHADOW_BUCKETS];
 }
 
-ALWAYS_INLINE size_t shadow_root_index(uintptr_t address)
-{
-    return (address >> ROOT_SHIFT) * 2 + ((address >> ODD_BLOCK_BIT) & 1);
-}
-
-/* NULL if no block was ever recorded near the address, which the map must cover. */
+/* NULL if no block was ever recorded near the address. */
 ALWAYS_INLINE uint32_t *shadow_cell(uintptr_t address)
 {
-    shadow_leaf *branch = shadow_root[shadow_root_index(address)];
-    uint32_t *leaf = likely(branch) ? branch[(address >> LEAF_BITS) % (1 << BRANCH_BITS)] : NULL;
-    return likely(leaf) ? leaf + (address >> GRANULE_BITS) % LEAF_CELLS : NULL;
+    const struct shadow_leaf *leaf = shadow_bucket(address);
+    while (unlikely(leaf->tag != (address | CELL_ADDRESS_BITS)))
+        if (!(leaf = leaf->next))
+            return NULL;
+    uint32_t *cell = leaf->cells + (address >> GRANULE_BITS) % LEAF_CELLS;
+    if (!cell)
+        __builtin_unreachable();
+    return cell;
+}
+
+static inline bool shadow_covers(uintptr_t address)
+{
+    return !(address >> ADDRESS_BITS) && address % WORD == 0;
 }
 
 ALWAYS_INLINE void shadow_put(uint32_t *cell, uint32_t tally, uint64_t size)

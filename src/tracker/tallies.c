@@ -89,8 +89,7 @@ static bool add_chunk(struct tallies *tallies)
     if (memory) {
         chunk->thread = tallies->owner;
         tallies->chunk = table_publish(TABLE_TALLY_CHUNKS);
-        tally_chunks[tallies->chunk] =
-            (uint64_t)tallies->owner << TALLY_OWNER_SHIFT | (uintptr_t)memory;
+        tally_chunks[tallies->chunk] = (uintptr_t)memory << TALLY_OWNER_BITS | tallies->owner;
     }
     storage_unlock();
     return memory;
@@ -139,7 +138,7 @@ uint32_t tallies_adopt(struct tallies *tallies, uint32_t theirs)
         tallies->foreign[theirs % FOREIGN_CACHE_ENTRIES].theirs = theirs;
         tallies->foreign[theirs % FOREIGN_CACHE_ENTRIES].ours = ours;
     }
-    return ours;
+    return ours ? ours : theirs;
 }
 
 void tallies_forget_keys(struct tallies *tallies)

@@ -6,7 +6,7 @@
 
 enum {
     FOREIGN_CACHE_ENTRIES = 512,
-    TALLY_OWNER_SHIFT = 48
+    TALLY_OWNER_BITS = 16
 };
 #define TALLY_ID_MASK ((UINT32_C(1) << TALLY_ID_BITS) - 1)
 
@@ -18,23 +18,23 @@ struct tally_index {
 
 struct tallies {
     struct tally_index by_key, by_node;
-    uint32_t owner; /* the thread's id */
+    uint16_t owner; /* the thread's id */
     uint32_t chunk; /* the one being filled */
     struct {
         uint32_t theirs, ours;
     } foreign[FOREIGN_CACHE_ENTRIES];
 };
 
-/* For each chunk, its address with the owner's id above it. */
+/* For each chunk, its address above its owner's id. */
 extern INTERNAL uint64_t *tally_chunks;
 
 bool tallies_start(void);
 bool tallies_init(struct tallies *tallies);
 
-/* These return a tally's id, or 0 if the ledger is full. */
-
-/* Finds or makes the tally for a node, and files it under `key` unless that is 0. */
+/* Finds or makes the tally for a node, and files it under `key` unless that is 0. Returns its id,
+ * or 0 if the ledger is full. */
 uint32_t tallies_for_node(struct tallies *tallies, uint32_t node, uint64_t key);
+/* With no room for a tally of its own, it returns `theirs`: a race is better than a false leak. */
 uint32_t tallies_adopt(struct tallies *tallies, uint32_t theirs);
 
 /* After a module was unloaded, the same addresses may mean other code. */
@@ -42,13 +42,13 @@ void tallies_forget_keys(struct tallies *tallies);
 
 ALWAYS_INLINE struct ledger_tally *tally_entry(uint32_t id)
 {
-    uint64_t chunk = tally_chunks[id >> TALLY_CHUNK_BITS] & ((1UL << TALLY_OWNER_SHIFT) - 1);
-    return (struct ledger_tally *)chunk + id % TALLIES_PER_CHUNK;
+    return (struct ledger_tally *)(tally_chunks[id >> TALLY_CHUNK_BITS] >> TALLY_OWNER_BITS) +
+           id % TALLIES_PER_CHUNK;
 }
 
 ALWAYS_INLINE uint32_t tally_owner(uint32_t id)
 {
-    return (uint32_t)(tally_chunks[id >> TALLY_CHUNK_BITS] >> TALLY_OWNER_SHIFT);
+    return (uint16_t)tally_chunks[id >> TALLY_CHUNK_BITS];
 }
 
 ALWAYS_INLINE uint32_t slot_tag(uint64_t hash)
@@ -70,11 +70,11 @@ ALWAYS_INLINE uint32_t tallies_find(const struct tallies *tallies, uint64_t key)
 }
 
 /* This thread's tally for the same node as any thread's tally `id`. */
-ALWAYS_INLINE uint32_t tallies_own(struct tallies *tallies, uint32_t id)
+ALWAYS_INLINE struct ledger_tally *tallies_own(struct tallies *tallies, uint32_t id)
 {
     if (likely(tally_owner(id) == tallies->owner))
-        return id;
-    if (tallies->foreign[id % FOREIGN_CACHE_ENTRIES].theirs == id)
-        return tallies->foreign[id % FOREIGN_CACHE_ENTRIES].ours;
-    return tallies_adopt(tallies, id);
+        return tally_entry(id);
+    bool is_cached = tallies->foreign[id % FOREIGN_CACHE_ENTRIES].theirs == id;
+    return tally_entry(is_cached ? tallies->foreign[id % FOREIGN_CACHE_ENTRIES].ours
+                                 : tallies_adopt(tallies, id));
 }

@@ -143,6 +143,7 @@ static void refresh(struct thread *thread)
     if (thread->unloads != life.unloads) {
         thread->unloads = life.unloads;
         unwinder_forget(&thread->unwinder);
+        guesses_forget(&thread->guesses);
         tallies_forget_keys(&thread->tallies);
     }
     thread->lists = lists_refresh();

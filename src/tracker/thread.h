@@ -3,6 +3,7 @@
  * rest lies in the ledger. */
 #pragma once
 
+#include "tracker/guess.h"
 #include "tracker/life.h"
 #include "tracker/tallies.h"
 #include "tracker/unwind.h"
@@ -38,11 +39,13 @@ struct thread {
     uint32_t generation; /* of the ledger, when `lists` and the gates were worked out */
     uint32_t exact_gate;
     uint32_t unloads;
+    bool muted;
     unsigned lists; /* a bit for each that is on */
     _Atomic uint32_t deferred_count;
     uint64_t random;
     struct thread *next_unused, *next;
     struct unwinder unwinder;
+    struct guesses guesses;
     struct tallies tallies;
     struct deferred_free deferred[MAX_DEFERRED];
     struct thread_heap heaps[MAX_HEAPS];

@@ -71,7 +71,10 @@ static bool api_wants(uint32_t heap, size_t size)
 {
     struct thread *thread = enter_heap(heap);
     if (!thread) {
-        record_missed();
+        if (is_named_heap(heap))
+            record_missed();
+        else
+            api_count_loss(LOSS_BAD_RANGE);
         return false;
     }
     bool wanted = record_wants(thread, heap, size);
@@ -184,6 +187,15 @@ static void api_sweep(uint32_t heap, block_locator *locate, void *context)
     system_call(SYS_munmap, entries, scratch_size);
 }
 
+static void api_mute_lists(bool muted)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        thread->muted = muted;
+        thread_leave(thread);
+    }
+}
+
 static void *api_share(size_t size, uint64_t *offset)
 {
     struct thread *thread = thread_enter();
@@ -222,6 +234,7 @@ const struct tracker_api tracker_api = {
     .bytes_until_wanted = api_bytes_until_wanted,
     .passed = api_passed,
     .sweep = api_sweep,
+    .mute_lists = api_mute_lists,
     .count_loss = api_count_loss,
     .share = api_share,
     .set_runtime_offset = api_set_runtime_offset,

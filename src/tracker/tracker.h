@@ -60,6 +60,8 @@ struct tracker_api {
     /* Asks after every recorded block of the heap. No thread may use the heap meanwhile. */
     void (*sweep)(uint32_t heap, block_locator *locate, void *context);
 
+    /* While muted, this thread adds nothing to the lists, and so can read them undisturbed. */
+    void (*mute_lists)(bool muted);
     void (*count_loss)(enum tracker_loss loss);
 
     /* Zeroed ledger memory, never taken back, that a reader reaches with ledger_span(*offset).

@@ -59,6 +59,12 @@ ALWAYS_INLINE uint32_t bp_mark(uintptr_t bp)
 /* Returns the innermost word outside `word` that has changed, or the start of the trail. */
 ALWAYS_INLINE struct trail_word *first_change(struct trail_word *word, struct trail_word *trail)
 {
+    for (; word - trail > 4; word -= 4) {
+#pragma GCC unroll 4
+        for (struct trail_word *outer = word - 1; outer >= word - 4; outer--)
+            if (unlikely(stack_word(outer->address) != outer->value))
+                return outer;
+    }
     while (--word > trail && stack_word(word->address) == word->value)
         continue;
     return word;

@@ -37,6 +37,14 @@ static inline long system_call6(long number, long a, long b, long c, long d, lon
     return result;
 }
 
+/* The two halves of a 128-bit product, combined. GCC would pass them through the stack. */
+static inline uint64_t folded_product(uint64_t left, uint64_t right)
+{
+    uint64_t high;
+    __asm__("mulq %2" : "+a"(left), "=d"(high) : "r"(right) : "cc");
+    return left ^ high;
+}
+
 /* Arithmetic between these two neither traps nor leaves the host's exception flags changed. */
 static inline unsigned floating_point_borrow(void)
 {

@@ -1,6 +1,6 @@
 /* A preload, built with the tracker's sources, that records the stack of every allocation and
  * compares what the ledger then holds with libunwind's answer. It aborts at a difference. */
-#include "tracker/record.h"
+#include "tracker/exact.h"
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
@@ -44,7 +44,8 @@ static NOINLINE void compare(struct caller caller)
     struct thread *thread = thread_enter();
     if (!thread)
         return;
-    uint32_t tally = record_stack(thread, HEAP_MALLOC, &(struct allocation){.caller = caller});
+    const struct guess *guess = guesses_find(&thread->guesses, caller);
+    uint32_t tally = guess ? guess->tally_id : exact_walk(thread, caller.pc, caller.sp, caller.bp);
     uint32_t node = tally_entry(tally)->node;
 
     void *frames[OWN_FRAMES + DEPTH + 1];
