@@ -48,7 +48,9 @@ static struct object *bump(uint32_t size, uint32_t field_count)
     return object;
 }
 
-static struct object *new_slowly(int type, size_t size, uint32_t field_count)
+/* gc_new reaches this by a tail call, so its caller is the program. */
+static __attribute__((noinline)) struct object *new_slowly(int type, size_t size,
+                                                           uint32_t field_count)
 {
     if (size > room())
         gc_collect();
@@ -56,7 +58,10 @@ static struct object *new_slowly(int type, size_t size, uint32_t field_count)
         return NULL;
     close_buffer();
     struct object *object = bump(size, field_count);
-    heapwire_allocated_as(gc_heap, object, size, type);
+    const struct heapwire_allocation allocation = {
+        .block = object, .size = size, .type = type, .allocator_frame = __builtin_frame_address(0)};
+    if (heapwire_wants(gc_heap, size))
+        heapwire_record(gc_heap, &allocation);
     open_buffer();
     return object;
 }
@@ -84,18 +89,15 @@ static void evacuate(struct object **slots, size_t count)
     }
 }
 
-static struct object *after(struct object *object)
+static struct object *object_at(const char *place)
 {
-    return (struct object *)((char *)object + object->size);
+    return (struct object *)place;
 }
-
-#define EACH_OBJECT(object)                                                                        \
-    for (struct object *object = (void *)space; (char *)(object) < next; (object) = after(object))
 
 static const void *locate(void *unused, const void *object)
 {
     (void)unused;
-    return ((const struct object *)object)->forward;
+    return object_at(object)->forward;
 }
 
 void gc_collect(void)
@@ -108,8 +110,8 @@ void gc_collect(void)
 
     evacuate(gc_globals, GC_GLOBALS);
     evacuate(gc_stack, GC_STACK_SLOTS);
-    EACH_OBJECT(object)
-    evacuate(object->fields, object->field_count);
+    for (char *scan = space; scan < next; scan += object_at(scan)->size)
+        evacuate(object_at(scan)->fields, object_at(scan)->field_count);
     heapwire_sweep(gc_heap, locate, NULL);
 
     /* Both copies of the survivors exist now, so this is the peak. */
@@ -142,9 +144,9 @@ static void on_visit(void *unused, struct heapwire_visitor *visitor)
         heapwire_visit_root(visitor, HEAPWIRE_ROOT_GLOBAL, gc_global_names[i], gc_globals[i]);
     heapwire_visit_roots(visitor, HEAPWIRE_ROOT_STACK, "main", (const void *const *)gc_stack,
                          GC_STACK_SLOTS);
-    EACH_OBJECT(object)
-    heapwire_visit_references(visitor, object, (const void *const *)object->fields,
-                              object->field_count);
+    for (char *scan = space; scan < next; scan += object_at(scan)->size)
+        heapwire_visit_references(visitor, scan, (const void *const *)object_at(scan)->fields,
+                                  object_at(scan)->field_count);
 }
 
 int gc_start(uint64_t sample_interval)

@@ -64,13 +64,12 @@ static void *allocate(void *unused, void *old_block, size_t old_size, size_t siz
     if (wanted && (!old_block || LUA_VERSION_RELEASE_NUM <= 50404))
         allocation.frame_count = walk_stack(frames);
 
-    uintptr_t old_address = (uintptr_t)old_block;
+    heapwire_freed(heap, old_block);
     void *block = realloc(old_block, size);
-    if (!block)
-        return NULL;
-    heapwire_freed(heap, (const void *)old_address);
     allocation.block = block;
-    if (wanted)
+    if (!block)
+        heapwire_allocated(heap, old_block, old_size); /* Lua keeps it after all */
+    else if (wanted)
         heapwire_record(heap, &allocation);
     return block;
 }

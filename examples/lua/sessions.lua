@@ -19,6 +19,7 @@ end)
 for _ = 1, 5000 do
   requests()
 end
+collectgarbage()
 print("ready")
 io.flush()
 io.read()

@@ -110,6 +110,11 @@ struct heapwire_allocation {
     int type;          /* from heapwire_type, or 0 */
     const int *frames; /* from heapwire_frame, innermost first; the native frames call these */
     size_t frame_count;
+    /* Optional: __builtin_frame_address(0) of the allocator's own function, which must not be
+     * inlined. The stack then starts at that function's caller, and so names the real site. */
+    const void *allocator_frame;
+
+    uint64_t reserved[2];
 };
 
 /* heapwire_allocated in two steps, so that a runtime walks its stack only when it must.

@@ -105,6 +105,7 @@ static int open_self(void)
     if (!process)
         return error_no_memory(library_error());
     process->parent_pid = getppid();
+    process_release(self); /* a forked child's view of its parent */
     self = process;
     self_ledger_number = tracker->ledger_number();
     return 0;

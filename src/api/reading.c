@@ -68,7 +68,8 @@ int heapwire_list_set_capacity(enum heapwire_list list, size_t capacity)
     return 0;
 }
 
-/* A copy of part of the ledger, and whom to show it to. */
+/* A copy of part of the ledger, and whom to show it to. The lists are muted meanwhile, except while
+ * the program's function runs, or our own allocations would push the program's out of them. */
 struct walk {
     heapwire_block_reader *read;
     void *context;
@@ -78,7 +79,13 @@ struct walk {
     stack_id stack;
 };
 
-static int walk_open(struct walk *walk, struct process *self, unsigned parts,
+static struct walk walk_begin(heapwire_block_reader *read, void *context)
+{
+    tracker->mute_lists(true);
+    return (struct walk){.read = read, .context = context};
+}
+
+static int walk_copy(struct walk *walk, struct process *self, unsigned parts,
                      ledger_origins *origins)
 {
     walk->profile = profile_new();
@@ -90,10 +97,11 @@ static int walk_open(struct walk *walk, struct process *self, unsigned parts,
     return !status && walk->profile->failed ? error_no_memory(library_error()) : status;
 }
 
-static void walk_close(struct walk *walk)
+static void walk_end(struct walk *walk)
 {
     vec_free(&walk->frames);
     profile_free(walk->profile);
+    tracker->mute_lists(false);
 }
 
 static struct heapwire_location location_of(const struct profile *profile, stack_id stack)
@@ -124,7 +132,10 @@ static int walk_show(struct walk *walk, struct heapwire_block block, stack_id st
     block.type = profile_text(profile, type);
     block.frames = walk->frames.items;
     block.frame_count = walk->frames.count;
-    return walk->read(walk->context, &block);
+    tracker->mute_lists(false);
+    int result = walk->read(walk->context, &block);
+    tracker->mute_lists(true);
+    return result;
 }
 
 int heapwire_list_read(enum heapwire_list list, heapwire_block_reader *read, void *context)
@@ -133,15 +144,15 @@ int heapwire_list_read(enum heapwire_list list, heapwire_block_reader *read, voi
     int status = read ? check_list(list) : library_missing("read");
     if (status || (status = library_process(&self)))
         return status;
-    struct walk walk = {.read = read, .context = context};
-    status = walk_open(&walk, self,
+    struct walk walk = walk_begin(read, context);
+    status = walk_copy(&walk, self,
                        list == HEAPWIRE_RECENT_ALLOCATIONS ? PART_RECENT : PART_GARBAGE, NULL);
     for (size_t i = 0; !status && i < walk.process->lists[list].records.count; i++) {
         const struct profile_record *record = &walk.process->lists[list].records.items[i];
         struct heapwire_block block = {.size = record->size, .heap_id = (int)record->heap};
         status = walk_show(&walk, block, record->stack, record->type);
     }
-    walk_close(&walk);
+    walk_end(&walk);
     return status;
 }
 
@@ -172,14 +183,14 @@ int heapwire_heap_read(struct heapwire_heap *heap, heapwire_block_reader *read, 
     int status = library_process(&self);
     if (status)
         return status;
-    struct walk walk = {.read = read, .context = context};
+    struct walk walk = walk_begin(read, context);
     ledger_block_list blocks = {0};
     ledger_origins origins = {0};
     int id = heapwire_heap_id(heap);
     status =
         ledger_each_block(self->reader, heap_index(heap), keep_blocks, &blocks, library_error());
     if (!status)
-        status = walk_open(&walk, self, PART_SITES, &origins);
+        status = walk_copy(&walk, self, PART_SITES, &origins);
     for (size_t i = 0; !status && i < blocks.count; i++) {
         const struct ledger_block *live = &blocks.items[i];
         struct profile_site site =
@@ -188,9 +199,23 @@ int heapwire_heap_read(struct heapwire_heap *heap, heapwire_block_reader *read, 
             .address = (const void *)live->address, .size = live->size, .heap_id = id};
         status = walk_show(&walk, block, site.stack, site.type);
     }
-    walk_close(&walk);
     vec_free(&origins);
     vec_free(&blocks);
+    walk_end(&walk);
+    return status;
+}
+
+static int save(struct process *self, const char *path)
+{
+    struct profile *profile = profile_new();
+    if (!profile)
+        return error_no_memory(library_error());
+    const struct profile_request request = {.parts = PARTS_WITHOUT_STOPPING};
+    process_chart(self);
+    int status = process_gather(self, &request, profile, library_error());
+    if (!status)
+        status = profile_save(profile, path, library_error());
+    profile_free(profile);
     return status;
 }
 
@@ -200,14 +225,8 @@ int heapwire_save(const char *path)
     int status = path ? library_process(&self) : library_missing("path");
     if (status)
         return status;
-    struct profile *profile = profile_new();
-    if (!profile)
-        return error_no_memory(library_error());
-    const struct profile_request request = {.parts = PARTS_WITHOUT_STOPPING};
-    process_chart(self);
-    status = process_gather(self, &request, profile, library_error());
-    if (!status)
-        status = profile_save(profile, path, library_error());
-    profile_free(profile);
+    tracker->mute_lists(true);
+    status = save(self, path);
+    tracker->mute_lists(false);
     return status;
 }

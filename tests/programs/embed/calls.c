@@ -184,6 +184,7 @@ static void bad_blocks(void)
 /* Peaks of 100, 200 and 600 pages, and pauses of 1, 2 and 9 ms. */
 static void resident_sizes(void)
 {
+    NEW_HEAP("pool", 0);
     struct heapwire_collector *measured, *concurrent;
     EQUAL(heapwire_collector_new("measured", &measured), 0);
     EQUAL(heapwire_collector_new("concurrent", &concurrent), 0);
@@ -308,7 +309,7 @@ static void garbage_lists(void)
 
     struct sizes frequent = read_list(HEAPWIRE_FREQUENT_GARBAGE, heap);
     int quarters[4] = {0};
-    CHECK(frequent.count > 990); /* under run, malloc's garbage has its share */
+    EQUAL(frequent.count, 1000);
     for (size_t i = 0; i < frequent.count; i++)
         quarters[(frequent.items[i] - 1) / 25000]++;
     for (size_t i = 0; i < 4; i++)

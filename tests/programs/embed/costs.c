@@ -24,11 +24,12 @@ static double now(void)
 
 #define TIME(name, count, ...)                                                                     \
     do {                                                                                           \
+        size_t calls = (count);                                                                    \
         double start = now();                                                                      \
-        for (size_t i = 0; i < (count); i++) {                                                     \
+        for (size_t i = 0; i < calls; i++) {                                                       \
             __VA_ARGS__;                                                                           \
         }                                                                                          \
-        printf("%s\t%f\n", name, (now() - start) / (count));                                       \
+        printf("%s\t%f\n", name, (now() - start) / (double)calls);                                 \
     } while (0)
 
 static const void *slot(size_t number)
@@ -38,6 +39,7 @@ static const void *slot(size_t number)
 
 static const void *stay(void *unused, const void *block)
 {
+    (void)unused;
     return block;
 }
 

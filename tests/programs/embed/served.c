@@ -14,6 +14,7 @@ static struct heapwire_heap *pool;
 static struct heapwire_collector *collector;
 static pthread_t main_thread;
 static size_t block_count, rooted_count;
+static long argument; /* the number after the command */
 static long collections, switches;
 static bool at_safe_point, offers_safe_points = true;
 
@@ -24,10 +25,11 @@ static void check_callback(void)
 
 static const void *locate(void *unused, const void *block)
 {
+    (void)unused;
     return block < address(rooted_count) ? block : NULL;
 }
 
-static long collect(long unused)
+static long collect(void)
 {
     heapwire_collection_started(collector);
     heapwire_sweep(pool, locate, NULL);
@@ -38,13 +40,15 @@ static long collect(long unused)
 
 static void on_collect(void *unused)
 {
+    (void)unused;
     check_callback();
-    collect(0);
+    collect();
 }
 
 /* The rooted blocks form a list. */
 static void on_visit(void *unused, struct heapwire_visitor *visitor)
 {
+    (void)unused;
     check_callback();
     heapwire_visit_root(visitor, HEAPWIRE_ROOT_GLOBAL, "the_list", address(0));
     for (size_t i = 1; i < rooted_count; i++)
@@ -53,50 +57,51 @@ static void on_visit(void *unused, struct heapwire_visitor *visitor)
 
 static void on_switch(void *unused, enum heapwire_mode mode, uint64_t interval)
 {
+    (void)unused, (void)mode, (void)interval;
     check_callback();
     switches++;
 }
 
-static NOINLINE long keep(long count)
+static NOINLINE long keep(void)
 {
-    for (; count > 0; count--)
+    for (long i = 0; i < argument; i++)
         heapwire_allocated_as(pool, address(rooted_count++), 100, heapwire_type("Kept"));
     return (long)(block_count = rooted_count);
 }
 
-static NOINLINE long drop(long count)
+static NOINLINE long drop(void)
 {
-    for (; count > 0; count--)
+    for (long i = 0; i < argument; i++)
         heapwire_allocated_as(pool, address(block_count++), 300, heapwire_type("Dropped"));
     return (long)block_count;
 }
 
-static long offer_safe_points(long on)
+static long offer_safe_points(void)
 {
-    return offers_safe_points = on;
+    return offers_safe_points = argument;
 }
 
-static long count_collections(long unused)
+static long count_collections(void)
 {
     return collections;
 }
 
-static long count_switches(long unused)
+static long count_switches(void)
 {
     return switches;
 }
 
-static long process_id(long unused)
+static long process_id(void)
 {
     return getpid();
 }
 
-static long port(long unused)
+static long port(void)
 {
     return heapwire_server_port(server);
 }
 
-static long start(long unused)
+static long start(void)
 {
     struct heapwire_server *made;
     int status = heapwire_server_new_with(&options, &made);
@@ -104,7 +109,7 @@ static long start(long unused)
     return status;
 }
 
-static long stop(long unused)
+static long stop(void)
 {
     heapwire_server_free(server);
     server = NULL;
@@ -112,7 +117,7 @@ static long stop(long unused)
 }
 
 /* The child takes over the conversation until it is told to quit. Then the parent answers. */
-static long fork_child(long unused)
+static long fork_child(void)
 {
     int status;
     if (fork() == 0)
@@ -121,16 +126,17 @@ static long fork_child(long unused)
     return status;
 }
 
-static long quit(long unused)
+static long quit(void)
 {
     exit(0);
 }
 
 static void on_input(evutil_socket_t fd, short what, void *unused)
 {
+    (void)fd, (void)what, (void)unused;
     static const struct {
         const char *name;
-        long (*run)(long argument);
+        long (*run)(void);
     } commands[] = {
         {"keep", keep},
         {"drop", drop},
@@ -146,19 +152,19 @@ static void on_input(evutil_socket_t fd, short what, void *unused)
         {"quit", quit},
     };
     char name[32];
-    long argument;
     if (scanf("%31s %ld", name, &argument) != 2) {
         event_base_loopbreak(base);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(commands[i].name, name) == 0)
-            printf("%ld\n", commands[i].run(argument));
+            printf("%ld\n", commands[i].run());
     fflush(stdout);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *unused)
 {
+    (void)fd, (void)what, (void)unused;
     at_safe_point = true;
     if (offers_safe_points)
         heapwire_safe_point(pool);
@@ -182,5 +188,5 @@ int main(int argc, char **argv)
     event_add(event_new(base, 0, EV_READ | EV_PERSIST, on_input, NULL), NULL);
     event_add(event_new(base, -1, EV_PERSIST, on_tick, NULL), &(struct timeval){.tv_usec = 5000});
     event_base_dispatch(base);
-    return (int)stop(0);
+    return (int)stop();
 }
