@@ -9,7 +9,7 @@ lib_LTLIBRARIES =
 check_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE setup.cfg .clang-format .clang-tidy .ci docs examples tests
+EXTRA_DIST = LICENSE packages.txt setup.cfg .clang-format .clang-tidy .ci docs examples tests
 TESTS = $(check_PROGRAMS)
 
 # What the command and the embedded library share: no libdw, demangler or JSON.

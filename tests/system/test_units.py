@@ -1,0 +1,13 @@
+"""Runs the unit tests of tests/unit, built with ASan and UBSan."""
+
+import pytest
+
+from harness import BUILD, ROOT
+
+NAMES = sorted(source.stem for source in (ROOT / "tests/unit").glob("*_test.c"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_unit(box, name):
+    result = box.call(BUILD.parent / "sanitized/tests/unit" / name, status=None)
+    assert result.returncode == 0 and "PASSED" in result.stderr, result.stdout + result.stderr
