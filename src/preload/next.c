@@ -102,9 +102,9 @@ static void look_up(void)
                                            .own_blocks = arena,
                                            .own_size = ARENA_BYTES};
     operators_look_up(&found.allocator);
-    /* The host must not find our failed lookups in dlerror. The second call frees the text. */
-    while (dlerror())
-        continue;
+    /* A lookup that succeeds keeps our failed ones out of the host's dlerror. Calling that
+     * instead would take the locale's lock, which malloc's caller may be holding. */
+    LOOK_UP(malloc);
     next = found;
 }
 

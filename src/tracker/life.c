@@ -122,7 +122,9 @@ static int create_ledger(const struct tracker_settings *settings)
         describe_program(header, settings);
     header->magic = LEDGER_MAGIC;
     header->pid = (uint32_t)system_call(SYS_getpid);
-    header->start_time = clock_now(CLOCK_REALTIME);
+    struct timespec now = {0};
+    system_call(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    header->start_time = (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
     header->malloc_hidden = hooked_malloc.hidden;
     header->foreign_allocator = hooked_malloc.foreign;
     header->allocator_address = hooked_malloc.allocator_address;
