@@ -73,6 +73,18 @@ static void answer(struct task *task)
     task_free(task);
 }
 
+/* A scraper adds up all processes. What one still held when it ended is no longer in use. */
+static void clear_ended_heaps(struct profile *profile)
+{
+    VEC_EACH (process, &profile->processes) {
+        if (process->state == PROCESS_RUNNING)
+            continue;
+        VEC_EACH (heap, &process->heaps)
+            VEC_EACH (site, &heap->sites)
+                site->values[MEASURE_LIVE] = site->values[MEASURE_LIVE_OBJECTS] = 0;
+    }
+}
+
 static void work(struct job *job)
 {
     struct task *task = (struct task *)job;
@@ -81,6 +93,8 @@ static void work(struct job *job)
         task->source.gather(task->source.context, task->route->parts, &profile, &task->error);
     if (task->result < 0)
         return;
+    if (task->route->is_pprof)
+        clear_ended_heaps(profile);
     if (task->span && !task->earlier) {
         task->earlier = profile;
         return;
@@ -164,7 +178,7 @@ static int read_parameters(struct task *task, const struct evkeyvalq *parameters
     task->pid = number;
     if (heap && *heap && !(task->heap = strdup(heap)))
         return error_no_memory(&task->error);
-    return seconds && task->route->takes_span ? read_span(task, seconds) : 0;
+    return seconds && task->route->is_pprof ? read_span(task, seconds) : 0;
 }
 
 static int read_query(struct task *task, const char *query)

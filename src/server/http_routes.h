@@ -7,8 +7,8 @@
 struct http_route {
     const char *path;
     const char *content_type;
-    unsigned parts;  /* enum profile_part */
-    bool takes_span; /* with ?seconds=N, it gives the change over that time */
+    unsigned parts; /* enum profile_part */
+    bool is_pprof;  /* with ?seconds=N, it gives the change over that time */
     /* Runs on the worker thread. -ENOENT and -ESRCH mean that the selection fits nothing. */
     int (*write)(const struct profile *profile, struct selection selection, struct buffer *out,
                  struct error *error);
