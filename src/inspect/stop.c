@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "inspect/procfs.h"
+#include "inspect/restart.h"
 
 #include <cpuid.h>
 #include <elf.h>
@@ -13,8 +14,8 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -23,17 +24,7 @@
 enum {
     FIRST_NAP = 10 * 1000, /* nanoseconds */
     LONGEST_NAP = 5 * MILLISECOND,
-    KERNEL_ERESTARTNOHAND = 514,
     XSAVE_LEAF = 0xd,
-};
-
-/* The calls that a stop makes fail with EINTR (see signal(7)). They have done nothing by then. */
-static const unsigned interruptible_calls[] = {
-    SYS_epoll_wait, SYS_epoll_pwait,     SYS_epoll_pwait2, SYS_semop,          SYS_semtimedop,
-    SYS_accept,     SYS_accept4,         SYS_connect,      SYS_read,           SYS_readv,
-    SYS_write,      SYS_writev,          SYS_recvfrom,     SYS_recvmsg,        SYS_recvmmsg,
-    SYS_sendto,     SYS_sendmsg,         SYS_sendmmsg,     SYS_sendfile,       SYS_splice,
-    SYS_preadv2,    SYS_rt_sigtimedwait, SYS_io_getevents, SYS_io_uring_enter, SYS_pwritev2,
 };
 
 struct tracer {
@@ -124,20 +115,6 @@ static int seize_newcomers(struct tracer *tracer)
     vec_free(&tids);
     vec_sort(&tracer->seized, compare_tids);
     return result;
-}
-
-/* With this code the kernel starts the call again, unless a signal handler runs first: then the
- * program gets the EINTR that it would have got anyway. */
-static void restart_interrupted_call(pid_t tid, struct user_regs_struct registers)
-{
-    if ((long)registers.rax != -EINTR)
-        return;
-    for (size_t i = 0; i < COUNT_OF(interruptible_calls); i++) {
-        if (registers.orig_rax == interruptible_calls[i]) {
-            registers.rax = -KERNEL_ERESTARTNOHAND;
-            ptrace(PTRACE_SETREGS, tid, NULL, &registers);
-        }
-    }
 }
 
 static bool read_vector_registers(struct stopped_thread *thread, size_t xsave_size)
@@ -251,6 +228,7 @@ static void *trace(void *context)
 {
     struct tracer *tracer = context;
     tracer->tid = gettid();
+    prctl(PR_SET_TIMERSLACK, FIRST_NAP / 10); /* the default is five times the first nap */
     tracer->result = tracer->only ? stop_one(tracer) : stop_all(tracer);
     if (tracer->result == -EPERM) {
         /* Those seized before the refusal still need their calls restarted. */
@@ -261,6 +239,7 @@ static void *trace(void *context)
     wait_for(&tracer->released);
     VEC_EACH (tid, &tracer->seized)
         release_thread(*tid);
+    restart_note_release();
     return NULL;
 }
 

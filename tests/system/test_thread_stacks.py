@@ -1,6 +1,7 @@
 """Reading stacks with ptrace: what it finds, and that the program notices nothing."""
 
 import os
+import select
 import signal
 import struct
 from pathlib import Path
@@ -95,6 +96,17 @@ def test_stops_lose_no_signal_and_interrupt_no_call(box):
         box.heapwire("leaks", launcher.target)
     output, _ = launcher.communicate(timeout=PATIENCE)
     assert (output, launcher.returncode) == ("0 calls returned, 0 signals lost, some sent\n", 42)
+
+
+def test_frequent_stops_neither_put_off_a_timeout_for_ever_nor_cut_it_short(host, wire):
+    print("timeout 500", file=host.launcher.stdin, flush=True)
+
+    def timed_out():
+        stack_of(wire, 1)
+        return select.select([host.launcher.stdout], [], [], 0)[0]
+
+    eventually(timed_out, "the timeout")
+    assert int(host.launcher.stdout.readline()) >= 500
 
 
 def test_a_stopped_job_stays_stopped(host, wire):

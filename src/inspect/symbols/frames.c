@@ -64,7 +64,7 @@ static void name_frames(struct symbols *symbols, struct profile *profile, const 
     if (wanted.first && wanted.next && wanted.seen) {
         for (uint32_t frame = 1; !stacks && frame < profile->frames.count; frame++)
             want_frame(&wanted, profile, frame);
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; stacks && i < count; i++) {
             for (stack_id node = stacks[i]; node; node = profile->nodes.items[node].parent)
                 want_frame(&wanted, profile, profile->nodes.items[node].frame);
         }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -30,7 +31,7 @@ SEPARATE static void make_blocks(size_t count, size_t size)
 /* Prints the addresses of a row of blocks, from which every third has been freed. */
 static void make_comb(size_t count, size_t size)
 {
-    void **blocks = calloc(count, sizeof *blocks);
+    void **blocks = calloc(count + 1, sizeof *blocks);
     for (size_t i = 0; i < count; i++)
         blocks[i] = malloc(size);
     for (size_t i = 0; i < count; i++) {
@@ -97,9 +98,21 @@ static void *take_signal(void *name)
 {
     prctl(PR_SET_NAME, name);
     worker_tid = gettid();
-    signal(SIGUSR1, park_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = park_in_handler}, NULL);
     raise(SIGUSR1);
     return NULL;
+}
+
+/* Prints how many milliseconds a wait of `timeout` took. */
+static void time_out(size_t timeout)
+{
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    if (epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, (int)timeout) != 0)
+        abort();
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    printf("%ld",
+           (end.tv_sec - start.tv_sec) * 1000 + end.tv_nsec / 1000000 - start.tv_nsec / 1000000);
 }
 
 static void start_worker(void *(*body)(void *), char *name)
@@ -141,7 +154,7 @@ static void obey(const char *command, char *word, size_t count, size_t size)
         start_worker(recurse, word);
     } else if (strcmp(command, "handler") == 0) {
         start_worker(take_signal, word);
-    } else if (strcmp(command, "rename") == 0) {
+    } else if (strcmp(command, "rename") == 0 && word) {
         pthread_setname_np(worker, word);
     } else if (strcmp(command, "wake") == 0) {
         sem_post(&may_allocate);
@@ -149,6 +162,8 @@ static void obey(const char *command, char *word, size_t count, size_t size)
     } else if (strcmp(command, "join") == 0) {
         sem_post(&may_end);
         pthread_join(worker, NULL);
+    } else if (strcmp(command, "timeout") == 0) {
+        time_out(count);
     } else if (strcmp(command, "undumpable") == 0) {
         prctl(PR_SET_DUMPABLE, 0);
     } else if (strcmp(command, "debugger") == 0) {
