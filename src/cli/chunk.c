@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    KEPT_EVENTS = 65536,
+    KEPT_EVENTS = 4096,
     KEPT_EVENT_BYTES = 64 << 20,
 };
 

@@ -75,11 +75,15 @@ static bool has_name_in_any_case(const struct served_process *process, const cha
 }
 
 /* A shell's $! and a service's main pid are those of the launcher. */
-static bool has_parent(const struct served_process *process, const char *word)
+static bool has_launcher(const struct served_process *process, const char *word)
 {
+    uint32_t pid = as_pid(word);
     struct buffer status = {0};
-    bool found = as_pid(word) && procfs_read(&status, "/proc/%u/status", process->pid) == 0 &&
-                 procfs_field(&status, "PPid") == as_pid(word);
+    struct thread_stat parent;
+    bool found = pid && procfs_read(&status, "/proc/%u/status", process->pid) == 0 &&
+                 procfs_field(&status, "PPid") == pid &&
+                 procfs_thread_stat(pid, pid, &parent) == 0 &&
+                 strcmp(parent.name, PACKAGE_NAME) == 0;
     buffer_free(&status);
     return found;
 }
@@ -131,7 +135,7 @@ static int explain_absence(const char *word, const struct discovery *found, stru
 static int dial_process(const char *word, uint32_t pid, struct connection **out,
                         struct error *error)
 {
-    static matcher *const matchers[] = {has_pid, has_name, has_name_in_any_case, has_parent};
+    static matcher *const matchers[] = {has_pid, has_name, has_name_in_any_case, has_launcher};
     struct discovery found;
     int result = 0;
     if (discovery_run_widely(&found, error) == 0) {

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_CLIENTS = 4096
+    MAX_CLIENTS = 4096,
+    OWNER_PLACES = 16,
 };
 
 static const struct timeval patrol_time = {.tv_sec = 1};
@@ -64,18 +65,20 @@ static void on_clamped(struct server *server, const char *what)
 }
 
 /* Clients get at most a quarter of the descriptors: the rest are the host's, or save the profile.
- */
-static size_t client_limit(void)
+ * The last few places are the owner's, whom others must not lock out. */
+static size_t client_limit(bool is_owner)
 {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) < 0 ? MAX_CLIENTS
-                                                : MIN(limit.rlim_cur / 4, MAX_CLIENTS);
+    struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    size_t limit = MIN(descriptors.rlim_cur / 4, MAX_CLIENTS);
+    return is_owner ? limit : limit - MIN(limit / 2, OWNER_PLACES);
 }
 
 static void admit(struct server *server, int fd, enum admission admission, struct process *process)
 {
-    if (server->group.count < client_limit()) {
-        session_start(&server->group, fd, admission == ADMITTED_AS_OWNER, process);
+    bool is_owner = admission == ADMITTED_AS_OWNER;
+    if (server->group.count < client_limit(is_owner)) {
+        session_start(&server->group, fd, is_owner, process);
         return;
     }
     struct error note;

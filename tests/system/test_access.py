@@ -157,6 +157,18 @@ def test_the_overflow_user_itself_gets_in_where_all_are_mapped(machine):
     assert machine.answers(OVERFLOW, "jdwp", "127.0.0.1", 7700, "127.0.0.1")
 
 
+def test_a_crowd_of_strangers_cannot_lock_the_owner_out(machine):
+    wrapper = ["prlimit", "--nofile=128:128"]
+    machine.run("--listen", "7700", "--allow", "127.0.0.1", wrapper=wrapper)
+    crowd = (
+        "import socket; crowd = [socket.create_connection(('127.0.0.1', 7700)) for _ in range(50)];"
+        "crowd[-1].recv(1); print(flush=True); input()"
+    )
+    assert machine.box.start(*machine.inside, *as_user(STRANGER), *PYTHON, crowd).stdout.readline()
+    assert not machine.answers(STRANGER, "jdwp", "127.0.0.1", 7700, "127.0.0.1")
+    assert machine.answers(OWNER, "jdwp", "127.0.0.1", 7700, "127.0.0.1")
+
+
 def test_block_contents_go_to_the_owner_only(machine):
     machine.run("--listen", "7700", "--allow", "127.0.0.1").tell("hold 1 64")
     dump = ["dump", "127.0.0.1:7700", "--format", "hprof", "-o", "-"]

@@ -1,6 +1,7 @@
 """Framing, sockets and targets, and the server under strain."""
 
 import fcntl
+import itertools
 import os
 import resource
 import select
@@ -9,12 +10,12 @@ import signal
 import socket
 import struct
 import termios
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from harness import HEAPWIRE, eventually
+from harness import HEAPWIRE, eventually, program
 from puppet import Puppet, announced_port
 from wire import HANDSHAKE, Wire, chunk, chunk_of, packet
 
@@ -304,3 +305,60 @@ def test_with_no_descriptor_left_a_client_waits_its_turn(box):
             resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
             assert new.read(len(HANDSHAKE)) == HANDSHAKE
             assert new.pid() == puppet.pid
+
+
+def converse(wire):
+    """Asks for a little of everything, and checks whatever comes before the connection ends."""
+    requests = [
+        ("HELO", b"\0\0\0\1", "HELO"),
+        ("HPIF", b"\3", "HPIF"),
+        ("HPSG", b"\1\1", ""),
+        ("HPGC", b"", ""),
+        ("THEN", b"\1", ""),
+        ("REAL", b"", "REAL"),
+        ("NHGT", b"", "NHGT"),
+        ("HWPR", struct.pack(">4I", 1, 0, 0, 0), "HWPR"),
+        ("HWHD", bytes(6), ""),
+    ]
+    for number, (kind, payload, answer) in enumerate(requests):
+        wire.send(packet(number, chunk(kind, payload)))
+        reply = next((found for found in iter(wire.receive, None) if found.is_reply), None)
+        if not reply:
+            return False
+        assert reply.id == number and chunk_of(reply).type in (answer, "FAIL")
+    return True
+
+
+def start_failing(box, number, marker):
+    """Starts a run whose allocation of this number fails, and connects unless it already has."""
+    failing = program("run/fail_allocation.c", "-shared", "-fPIC")
+    options = ["-q", "--no-save", "--recent", "--depth=1"]
+    env = {"LD_PRELOAD": str(failing), "FAIL_AT": str(number)}
+    launcher = box.start(HEAPWIRE, "run", *options, program("server/puppet.c", "-s"), env=env)
+    eventually(lambda: marker.exists() or list(box.folder.glob("sockets/*.sock")))
+    with suppress(OSError, StopIteration):
+        if not marker.exists():
+            print("hold 3 10", file=launcher.stdin, flush=True)
+            assert launcher.stdout.readline() == launcher.stdout.readline()
+            wire = Wire(next(box.folder.glob("sockets/*.sock")), greet=False)
+            wire.send(HANDSHAKE)
+            if wire.read(len(HANDSHAKE)):
+                return launcher, wire
+    return launcher, None
+
+
+def test_each_allocation_for_a_session_can_fail(box):
+    marker, failures = box.folder / "FAILED", 0
+    for number in itertools.count(1):
+        launcher, wire = start_failing(box, number, marker)
+        if wire:
+            with wire, suppress(BrokenPipeError):
+                if converse(wire) and not marker.exists():
+                    break
+            with Wire(next(box.folder.glob("sockets/*.sock"))) as second:
+                assert converse(second), number
+            failures += 1
+        launcher.communicate()
+        assert launcher.returncode in (0, 125), number
+        marker.unlink()
+    assert failures > 50
