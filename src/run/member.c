@@ -196,12 +196,15 @@ void member_attach(struct member *member, int ledger_fd)
 
 void member_tick(struct member *member)
 {
+    uint64_t age = clock_now(CLOCK_MONOTONIC) - member->image_start;
     if (member->process) {
         member_serve(member);
         watched_hold_modules(member->process);
         process_chart(member->process);
+        if (member->process->selected && run_keeps_profiles(member->parts->options))
+            watched_survey(member->process, age, server_worker(member->parts->server));
     } else if (*member->untracked.name && (member->certain || member->untracked.obstacle) &&
-               clock_now(CLOCK_MONOTONIC) - member->image_start > ATTACH_PATIENCE) {
+               age > ATTACH_PATIENCE) {
         report_untracked(member);
     }
 }

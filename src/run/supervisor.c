@@ -183,9 +183,10 @@ static void reap(struct supervisor *supervisor)
             continue;
         if (is_program)
             program_ended(supervisor, &ending);
+        ancestry_note_reaped(pid);
         supervisor->reaped(supervisor->context, pid, &ending);
     }
-    if (pid == -ECHILD)
+    if (pid == -ECHILD || (!program_runs(supervisor) && ancestry_only_elders_remain()))
         event_base_loopbreak(supervisor->base);
 }
 
@@ -252,6 +253,7 @@ int supervisor_new(struct event_base *base, const struct run_options *options,
         supervisor_free(supervisor);
         return error_no_memory(error);
     }
+    ancestry_note_elders();
     *out = supervisor;
     return 0;
 }

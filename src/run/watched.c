@@ -8,13 +8,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define FIRST_SURVEY_AGE (100 * MILLISECOND)
+
 struct watched {
     struct symbols *symbols;
 
     /* The loop's. */
     uint32_t modules_held;
+    uint64_t surveyed_age, surveyed_rss;
 
     /* The worker's. */
+    struct profile *survey; /* the latest, with one process */
     struct heap_graph *exit_graph;
     struct error scan_problem;
 };
@@ -48,6 +52,7 @@ static void release(struct process *process)
     struct watched *watched = process->context;
     if (watched->exit_graph)
         heap_graph_free(watched->exit_graph);
+    profile_free(watched->survey);
     free(watched);
 }
 
@@ -90,19 +95,77 @@ void watched_hold_modules(struct process *process)
     }
 }
 
-struct scan_job {
+struct process_job {
     struct job job;
     struct process *process;
-    struct exiting_thread thread;
+    struct exiting_thread thread; /* these two are for a scan */
     int connection;
 };
 
-static void scan_work(struct job *job)
+static void finish(struct job *job)
 {
-    struct scan_job *scan = (struct scan_job *)job;
+    process_release(((struct process_job *)job)->process);
+    free(job);
+}
+
+static bool submit(struct worker *worker, struct process_job job)
+{
+    struct process_job *copy = malloc(sizeof *copy);
+    if (!copy)
+        return false;
+    *copy = job;
+    copy->job.finish = finish;
+    process_hold(job.process);
+    if (worker_submit(worker, &copy->job, NULL) == 0)
+        return true;
+    finish(&copy->job);
+    return false;
+}
+
+/* The thread table remembers the names that it has read. */
+static void survey(struct job *job)
+{
+    struct process *process = ((struct process_job *)job)->process;
+    struct watched *watched = process->context;
+    struct profile_request request = {.parts = PART_THREADS | PART_RESIDENCY};
+    struct profile *profile = profile_new();
+    if (profile && process_gather_unnamed(process, &request, profile, NULL) == 0 &&
+        profile->processes.items[0].residency.count && process->state == PROCESS_RUNNING) {
+        profile_free(watched->survey);
+        watched->survey = profile;
+    } else {
+        profile_free(profile);
+    }
+}
+
+void watched_survey(struct process *process, uint64_t age, struct worker *worker)
+{
+    struct watched *watched = process->context;
+    if (age < FIRST_SURVEY_AGE ||
+        (age < watched->surveyed_age * 4 && process->rss_bytes <= watched->surveyed_rss / 2 * 3))
+        return;
+    watched->surveyed_age = age;
+    watched->surveyed_rss = MAX(watched->surveyed_rss, process->rss_bytes);
+    submit(worker, (struct process_job){.job.work = survey, .process = process});
+}
+
+static void recall_survey(const struct profile *survey, struct profile *profile,
+                          struct profile_process *entry)
+{
+    const struct profile_process *surveyed = &survey->processes.items[0];
+    entry->rss_bytes = surveyed->rss_bytes;
+    VEC_EACH (share, &surveyed->residency) {
+        string_id name = profile_string(profile, profile_text(survey, share->name));
+        profile->failed |= !vec_push(&entry->residency, (struct profile_share){name, share->bytes});
+    }
+}
+
+static void scan_at_exit(struct job *job)
+{
+    struct process_job *scan = (struct process_job *)job;
     struct process *process = scan->process;
     struct watched *watched = process->context;
-    if (!watched->exit_graph &&
+    if (!watched->exit_graph && process->state == PROCESS_RUNNING &&
         malloc_graph_capture((pid_t)process->pid, process->reader, watched->symbols,
                              &(struct capture_request){.names = true}, &scan->thread,
                              &watched->exit_graph, &watched->scan_problem) < 0)
@@ -110,29 +173,12 @@ static void scan_work(struct job *job)
     close(scan->connection);
 }
 
-static void scan_finish(struct job *job)
-{
-    process_release(((struct scan_job *)job)->process);
-    free(job);
-}
-
 void watched_scan_at_exit(struct process *process, const struct exiting_thread *thread,
                           int connection, struct worker *worker)
 {
-    struct scan_job *scan = malloc(sizeof *scan);
-    if (scan) {
-        *scan = (struct scan_job){
-            .job = {.work = scan_work, .finish = scan_finish},
-            .process = process_hold(process),
-            .thread = *thread,
-            .connection = connection,
-        };
-        send(connection, "", 1, MSG_NOSIGNAL);
-        if (worker_submit(worker, &scan->job, NULL) == 0)
-            return;
-        scan_finish(&scan->job);
-    }
-    close(connection);
+    send(connection, "", 1, MSG_NOSIGNAL);
+    if (!submit(worker, (struct process_job){{.work = scan_at_exit}, process, *thread, connection}))
+        close(connection);
 }
 
 static const char *why_not_scanned(const struct process *process)
@@ -165,16 +211,26 @@ static int read_scanned(struct process *process, unsigned parts, struct profile 
     return result < 0 ? result : process_complete(process, &request, profile, entry, error);
 }
 
-int watched_read(struct process *process, unsigned parts, struct profile *profile,
-                 struct error *error)
+static int read_unscanned(struct process *process, unsigned parts, struct profile *profile,
+                          struct error *error)
 {
-    const struct watched *watched = process->context;
-    if (parts & PART_LEAKS && watched->exit_graph)
-        return read_scanned(process, parts, profile, error);
     struct profile_request request = {.parts = parts & PARTS_WITHOUT_STOPPING};
     int result = process_gather_unnamed(process, &request, profile, error);
     if (result == 0 && parts & PART_LEAKS && vec_last(&profile->processes)->heaps.count)
         vec_last(&profile->processes)->heaps.items[HEAP_MALLOC].scan_problem =
             profile_string(profile, why_not_scanned(process));
+    return result;
+}
+
+int watched_read(struct process *process, unsigned parts, struct profile *profile,
+                 struct error *error)
+{
+    const struct watched *watched = process->context;
+    int result = parts & PART_LEAKS && watched->exit_graph
+                     ? read_scanned(process, parts, profile, error)
+                     : read_unscanned(process, parts, profile, error);
+    if (result == 0 && parts & PART_RESIDENCY && watched->survey &&
+        !vec_last(&profile->processes)->residency.count)
+        recall_survey(watched->survey, profile, vec_last(&profile->processes));
     return result;
 }

@@ -10,10 +10,13 @@
 int watched_new(pid_t pid, int ledger_fd, struct symbols *symbols, struct process **out,
                 struct error *error);
 
-/* These two belong on the loop's thread. */
+/* These three belong on the loop's thread. */
 
 /* Opens the modules that are new in its stacks, before they can be deleted or replaced. */
 void watched_hold_modules(struct process *process);
+/* Has the worker note what dies with the process: its threads' names and what its resident size is
+ * made of. That is slow, so it happens only if it has grown much larger or much older. */
+void watched_survey(struct process *process, uint64_t age, struct worker *worker);
 /* Has the worker capture the heap of a process that waits at its exit, and then close
  * `connection`, which this takes over. */
 void watched_scan_at_exit(struct process *process, const struct exiting_thread *thread,

@@ -3,13 +3,17 @@
 import fcntl
 import os
 import select
+import shutil
 import signal
 import termios
 from pathlib import Path
 
 import pytest
 
-from harness import HEAPWIRE, PATIENCE, eventually, program
+from harness import BUILD, HEAPWIRE, PATIENCE, eventually, program
+
+PRELOAD = BUILD / ".libs/libheapwire-preload.so"
+NOBODY = 65534
 
 # With an interval of one byte every block of some size is a sample of weight one, so the sampled
 # path must give the same figures as the exact one.
@@ -22,6 +26,13 @@ def simple(*flags):
 
 def family():
     return program("run/family.c")
+
+
+def copy_heapwire(box, folder="."):
+    """Copies the command and its preload into the sandbox, and returns the command."""
+    (box.folder / folder / ".libs").mkdir(parents=True)
+    shutil.copy(PRELOAD, box.folder / folder / ".libs")
+    return shutil.copy(HEAPWIRE, box.folder / folder)
 
 
 def processes(box, profile):

@@ -3,44 +3,14 @@
     python3 -m pytest tests/system/more_real_software.py
 """
 
-import os
-import shutil
-import signal
 import sys
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HEAPWIRE, PATIENCE, PROGRAMS, eventually
+from harness import PROGRAMS
 from launching import folded, named, only_line, processes, record_unchanged
 
-NOBODY = 65534
 with_and_without_sampling = pytest.mark.parametrize("mode", [(), ("--sample",)])
-
-
-@with_and_without_sampling
-def test_postgresql_under_pgbench(box, mode):
-    tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    (box.folder / ".libs").mkdir()
-    shutil.copy(BUILD / ".libs/libheapwire-preload.so", box.folder / ".libs")
-    heapwire = shutil.copy(HEAPWIRE, box.folder)
-    user = {}
-    if os.geteuid() == 0:  # which PostgreSQL refuses to run as
-        os.chown(box.folder, NOBODY, NOBODY)
-        user = {"user": NOBODY, "group": NOBODY}
-    box.call(heapwire, "run", "-q", "--no-save", *mode, tools / "initdb", "-N", "data", **user)
-    launcher = box.start(heapwire, "run", "-q", "-o", "p.gz", *mode, tools / "postgres", "-D",
-                         "data", "-F", "-k", box.folder, "-h", "", **user)
-    server = ["-h", box.folder]
-    eventually(lambda: not box.call(tools / "pg_isready", *server, status=None, **user).returncode)
-    box.call(tools / "pgbench", *server, "-i", "postgres", **user)
-    report = box.call(tools / "pgbench", *server, "-c", 4, "-t", 200, "postgres", **user).stdout
-    assert "processed: 800/800" in report
-    launcher.send_signal(signal.SIGINT)
-    assert launcher.wait(PATIENCE) == 0
-    images = processes(box, "p.gz")
-    assert len(images) > 10 and not any(image.get("problem") for image in images)
-    assert "PostgresMain" in folded(box, "p.gz", "total")
 
 
 @with_and_without_sampling

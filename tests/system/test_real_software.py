@@ -1,10 +1,14 @@
 """Real software runs unchanged and gives a sensible profile. See also more_real_software.py."""
 
+import os
 import signal
 import socket
+from pathlib import Path
 
 from harness import PATIENCE, eventually, program
-from launching import folded, named, processes, record_unchanged, served_pid, start
+from launching import (
+    NOBODY, copy_heapwire, folded, named, processes, record_unchanged, served_pid, start,
+)
 
 
 def test_redis_under_load_with_a_background_save(box):
@@ -66,6 +70,28 @@ def test_nginx_with_workers_and_a_reload(box):
     images = processes(box, launcher.profile)
     assert len(images) == 5 and all(image["allocations"] for image in images)
     assert [image["forked"] for image in images] == [True] * 4 + [False]
+
+
+def test_postgresql_under_pgbench(box):
+    tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    heapwire = copy_heapwire(box)
+    user = {}
+    if os.geteuid() == 0:  # which PostgreSQL refuses to run as
+        os.chown(box.folder, NOBODY, NOBODY)
+        user = {"user": NOBODY, "group": NOBODY}
+    box.call(heapwire, "run", "-q", "--no-save", tools / "initdb", "-N", "data", **user)
+    launcher = box.start(heapwire, "run", "-q", "-o", "p.gz", tools / "postgres", "-D",
+                         "data", "-F", "-k", box.folder, "-h", "", **user)
+    server = ["-h", box.folder]
+    eventually(lambda: not box.call(tools / "pg_isready", *server, status=None, **user).returncode)
+    box.call(tools / "pgbench", *server, "-i", "postgres", **user)
+    report = box.call(tools / "pgbench", *server, "-c", 4, "-t", 200, "postgres", **user).stdout
+    assert "processed: 800/800" in report
+    launcher.send_signal(signal.SIGINT)
+    assert launcher.wait(PATIENCE) == 0
+    images = processes(box, "p.gz")
+    assert len(images) > 10 and not any(image.get("problem") for image in images)
+    assert "PostgresMain" in folded(box, "p.gz", "total")
 
 
 def test_a_parallel_make(box):

@@ -12,12 +12,11 @@ import stat
 
 import pytest
 
-from harness import BUILD, HEAPWIRE, PATIENCE, eventually
+from harness import HEAPWIRE, PATIENCE, eventually
 from launching import (
-    finish, in_both_modes, only_line, processes, served_pid, simple, start, start_ready,
+    PRELOAD, copy_heapwire, finish, in_both_modes, only_line, processes, served_pid, simple, start,
+    start_ready,
 )
-
-PRELOAD = BUILD / ".libs/libheapwire-preload.so"
 
 
 @in_both_modes
@@ -134,9 +133,7 @@ def test_a_program_built_with_a_sanitizer_runs_and_gets_one_line(box, sanitizer)
 
 @pytest.mark.parametrize("folder", ["with space", "with:colon", "with$LIB"])
 def test_works_from_a_folder_that_ld_preload_cannot_name(box, folder):
-    (box.folder / folder / ".libs").mkdir(parents=True)
-    shutil.copy(PRELOAD, box.folder / folder / ".libs")
-    command = shutil.copy(HEAPWIRE, box.folder / folder)
+    command = copy_heapwire(box, folder)
     result = box.call(command, "run", "-q", "-o", "p.gz", simple(), "allocate", 5000)
     assert result.stderr == ""
     assert box.json("info", "p.gz")["live_bytes"] == 5000
@@ -251,6 +248,14 @@ def test_the_timeline_keeps_a_spike_between_ticks(box):
     box.heapwire("dump", launcher.profile, "-o", "p.json")
     timeline = json.loads((box.folder / "p.json").read_text())["timeline"]
     assert max(point["heap_bytes"] for point in timeline) == 100 << 20
+
+
+def test_a_saved_run_explains_the_resident_size(box):
+    launcher = start_ready(box, simple(), "hold", 5000, run=["--save-every", "100ms"])
+    eventually((box.folder / "started.0003.pb.gz").exists, "the launcher to have seen it age")
+    assert finish(launcher) == 0
+    info = box.json("info", launcher.profile)
+    assert sum(row["bytes"] for row in info["residency"]) == info["rss_bytes"] > 0
 
 
 def test_each_image_has_its_own_peak_resident_size(box):

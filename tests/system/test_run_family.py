@@ -7,13 +7,12 @@ import signal
 
 import pytest
 
-from harness import BUILD, HEAPWIRE, PATIENCE, eventually, program
+from harness import PATIENCE, eventually, program
 from launching import (
-    family, finish, in_both_modes, live_sizes, named, only_line, processes, served_pid, simple,
-    start,
+    NOBODY, copy_heapwire, family, finish, in_both_modes, live_sizes, named, only_line, processes,
+    served_pid, simple, start,
 )
 
-NOBODY = 65534
 EXECS = ["execv", "execve", "execvp", "execvpe", "execl", "execlp", "execle", "execveat", "fexecve"]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 
@@ -148,12 +147,6 @@ def test_a_setuid_program_of_ones_own_is_tracked(box):
     copy = shutil.copy(simple(), box.folder)
     os.chmod(copy, 0o4755)
     assert box.json("info", box.record(copy, "allocate", 5000).profile)["live_bytes"] == 5000
-
-
-def copy_heapwire(box):
-    (box.folder / ".libs").mkdir()
-    shutil.copy(BUILD / ".libs/libheapwire-preload.so", box.folder / ".libs")
-    return shutil.copy(HEAPWIRE, box.folder)
 
 
 @needs_root

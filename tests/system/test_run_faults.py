@@ -6,6 +6,7 @@ import signal
 import socket
 import struct
 import time
+import urllib.request
 
 import pytest
 
@@ -16,12 +17,13 @@ from launching import (
 )
 
 CHURN_THREADS, CHURN_SIZE = 3, 1000
+SHALLOW = ("--depth", "1")  # naming the frames of libc would take most of the time
 
 
 def test_hundreds_of_kills_each_leave_a_profile_off_by_one_operation_a_thread(box):
     chance = random.Random(1)
     for _ in range(200):
-        launcher = start(box, simple(), "churn", "counters")
+        launcher = start(box, simple(), "churn", "counters", run=SHALLOW)
         pid = int(launcher.stdout.readline())
         time.sleep(chance.random() / 200)
         os.kill(pid, signal.SIGKILL)
@@ -39,7 +41,7 @@ def test_hundreds_of_kills_each_leave_a_profile_off_by_one_operation_a_thread(bo
 def test_kills_during_start_up_leave_a_profile_or_a_line(box):
     chance = random.Random(2)
     for _ in range(40):
-        launcher = start(box, simple(), "hold", 5000)
+        launcher = start(box, simple(), "hold", 5000, run=SHALLOW)
         with open(f"/proc/{launcher.pid}/task/{launcher.pid}/children", "rb") as children:
             while not (pid := os.pread(children.fileno(), 20, 0)):
                 assert launcher.poll() is None
@@ -173,10 +175,9 @@ def test_more_children_than_descriptors_are_listed_as_untracked(box):
 def test_each_of_the_launchers_allocations_can_fail(box):
     failing = program("run/fail_allocation.c", "-shared", "-fPIC")
     marker, profile = box.folder / "FAILED", box.folder / "p.gz"
-    stripped = simple("-s")
     for number in range(1, 100000):
         result = box.heapwire(
-            "run", "-q", "-o", profile, "--max-leaked", "3000", stripped, "leak", 3000,
+            "run", "-q", "-o", profile, *SHALLOW, "--max-leaked", "3000", simple(), "leak", 3000,
             env={"LD_PRELOAD": str(failing), "FAIL_AT": str(number)}, status=None,
         )
         assert result.returncode in (0, 125), (number, result.stderr)
@@ -202,3 +203,23 @@ def test_a_program_killed_while_it_waits_for_its_scan(box):
     launcher.send_signal(signal.SIGCONT)
     assert launcher.wait(PATIENCE) == -signal.SIGKILL
     assert box.json("info", launcher.profile)["live_bytes"] == 5000
+
+
+def test_every_thread_of_the_launcher_at_work_at_once(box):
+    """Meant for a launcher built with ThreadSanitizer, which reports on standard error."""
+    script = f"while [ ! -e done ]; do {family()} fork-many 20; {simple()} leak 10; done"
+    options = ["--http", "0", "--leaks", "--recent", "--save-every", "30ms", "--keep", "2"]
+    launcher = start(box, "sh", "-c", f"({script}) & exec {simple()} churn counters", run=options)
+    page = launcher.stderr.readline().split()[-1]
+    pid = int(launcher.stdout.readline())
+    eventually(lambda: pid in [row["pid"] for row in box.json("ps")], "it to be served")
+    for _ in range(3):
+        for command in ("info", "top", "allocs", "threads", "why"):
+            box.heapwire(command, pid)
+        for path in ("", "metrics", "debug/pprof/heap"):
+            with urllib.request.urlopen(page + path, timeout=PATIENCE) as reply:
+                assert reply.read()
+    (box.folder / "done").touch()
+    os.kill(pid, signal.SIGKILL)
+    assert launcher.communicate(timeout=PATIENCE) == ("", "")
+    assert launcher.returncode == -signal.SIGKILL

@@ -34,6 +34,18 @@ def test_signals_sent_to_the_launcher_arrive_once(box, mode):
     assert launcher.stdout.read() == ""
 
 
+def test_children_of_the_shell_that_it_replaced_are_not_its_own(box):
+    script = """
+        mkfifo go; (read line < go; kill $$; exec sleep 999) &
+        exec "$@" 2> >(cat)"""
+    launcher = box.start("bash", "-c", script, "bash", HEAPWIRE, "run", simple(), "signals")
+    assert launcher.stdout.readline() == "ready\n"
+    (box.folder / "go").write_text("\n")
+    assert launcher.stdout.readline() == "TERM 0\n"
+    assert finish(launcher) == 0
+    assert not any("has ended, but" in line for line in iter(launcher.stdout.readline, "\n"))
+
+
 def test_a_signal_that_the_program_sends_does_not_come_back(box):
     script = 'trap "echo got" USR1; trap "echo done; exit" USR2; kill -USR1 0 $PPID; echo ready\n'
     launcher = start(box, "sh", "-c", script + "while :; do sleep 0.01; done")
