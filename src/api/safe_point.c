@@ -23,11 +23,14 @@ static void serve_request(uint32_t index, const struct heapwire_heap_options *op
     if (!atomic_compare_exchange_strong(word, &request, request_in_state(request, REQUEST_RUNNING)))
         return;
     shared_word_wake(word);
+    uint32_t ledger_number = tracker->ledger_number();
     if (asked == REQUEST_COLLECT && options->collect)
         options->collect(options->context);
     if (asked == REQUEST_VISIT && area->streams[index])
         visitor_run(area->streams[index], options->visit, options->context);
-    shared_word_set(word, request_in_state(request, REQUEST_IDLE));
+    /* A finaliser may have forked, and the child no longer has the word. */
+    if (tracker->ledger_number() == ledger_number)
+        shared_word_set(word, request_in_state(request, REQUEST_IDLE));
 }
 
 void heapwire_safe_point(struct heapwire_heap *heap)

@@ -8,7 +8,7 @@
 
 enum {
     COPY_ATTEMPTS = 100,
-    NANOSECONDS_PER_BLOCK = 1000, /* far more than reading one takes */
+    NANOSECONDS_PER_BLOCK = 5000, /* far more than reading one takes */
 };
 
 static struct runtime_area *area_of(struct ledger_reader *reader)

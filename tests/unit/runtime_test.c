@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -21,7 +22,7 @@ typedef VEC(struct item) item_list;
 static struct heapwire_heap *heap;
 static struct ledger_reader *reader;
 static pthread_t runtime_thread;
-static _Atomic bool finished;
+static _Atomic bool finished, visit_returned;
 static _Atomic int collections;
 static void (*_Atomic visit_now)(struct heapwire_visitor *visitor);
 static _Atomic unsigned seed;
@@ -96,6 +97,7 @@ static void on_visit(void *unused, struct heapwire_visitor *visitor)
 {
     (void)unused;
     visit_now(visitor);
+    visit_returned = true;
 }
 
 static void on_collect(void *unused)
@@ -186,6 +188,25 @@ static void test_a_server_that_gives_up_frees_the_runtime(void **state)
     assert_int_equal(visit(visit_nothing, SIZE_MAX), 0);
 }
 
+static int stall(void *unused)
+{
+    (void)unused;
+    while (!visit_returned)
+        usleep(10000);
+    return 0;
+}
+
+static void test_a_server_that_stalls_does_not_hold_the_runtime_for_ever(void **state)
+{
+    (void)state;
+    const struct runtime_visitor stalling = {.begin = stall};
+    uint64_t pause;
+    visit_now = visit_many;
+    visit_returned = false;
+    assert_int_equal(runtime_visit(reader, heap_index(heap), &stalling, &pause, NULL), -ETIMEDOUT);
+    assert_int_equal(visit(visit_nothing, SIZE_MAX), 0);
+}
+
 static void test_a_damaged_stream_is_refused_or_harmless(void **state)
 {
     (void)state;
@@ -249,6 +270,7 @@ int main(void)
         cmocka_unit_test(test_an_empty_visit_still_begins),
         cmocka_unit_test(test_the_blocks_are_read_before_the_first_call_returns),
         cmocka_unit_test(test_a_server_that_gives_up_frees_the_runtime),
+        cmocka_unit_test(test_a_server_that_stalls_does_not_hold_the_runtime_for_ever),
         cmocka_unit_test(test_a_damaged_stream_is_refused_or_harmless),
         cmocka_unit_test(test_each_request_gets_one_collection),
         cmocka_unit_test(test_a_scribbled_area_is_read_within_bounds), /* must be last */
