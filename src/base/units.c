@@ -85,13 +85,16 @@ static bool take_decimal(const char **text, struct decimal *number)
     }
 }
 
-/* Returns the unit's factor, or 0 if it is unknown. */
-static uint64_t take_unit(const char **text, const struct quantity *quantity)
+/* Returns the unit's factor, or 0 if it is unknown. After the first term a unit is
+ * required, because 1h30 does not mean 30 seconds. */
+static uint64_t take_unit(const char **text, const struct quantity *quantity, bool required)
 {
     int length = 0;
     *text += strspn(*text, BLANKS);
     while (length < 16 && isalpha((unsigned char)(*text)[length]))
         length++;
+    if (required && !length)
+        return 0;
     char spelling[20];
     snprintf(spelling, sizeof spelling, "|%.*s|", length, *text);
     *text += length + strspn(*text + length, BLANKS);
@@ -109,7 +112,7 @@ static int parse(const char *text, const struct quantity *quantity, uint64_t *va
     uint64_t previous_factor = UINT64_MAX;
     do {
         struct decimal number;
-        uint64_t factor = take_decimal(&rest, &number) ? take_unit(&rest, quantity) : 0;
+        uint64_t factor = take_decimal(&rest, &number) ? take_unit(&rest, quantity, sum > 0) : 0;
         if (number.overflowed)
             return error_set(error, ERANGE, "'%s' has too many digits", text);
         if (!factor || factor >= previous_factor || (*rest && !quantity->has_terms) ||

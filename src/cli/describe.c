@@ -163,8 +163,11 @@ void print_figures(FILE *out, const struct view *view)
         table_cell(&table, "with heapwire's own records");
     }
     add_figure(&table, "Allocations", format_count(totals[MEASURE_COUNT]));
-    table_cell(&table, "of %s in all; %s temporary", format_size(totals[MEASURE_TOTAL]).text,
-               format_percent(totals[MEASURE_TEMPORARY], totals[MEASURE_COUNT]).text);
+    if (totals[MEASURE_TEMPORARY])
+        table_cell(&table, "of %s in all; %s temporary", format_size(totals[MEASURE_TOTAL]).text,
+                   format_percent(totals[MEASURE_TEMPORARY], totals[MEASURE_COUNT]).text);
+    else
+        table_cell(&table, "of %s in all", format_size(totals[MEASURE_TOTAL]).text);
     add_figure(&table, running ? "Live" : "Live at exit", format_size(totals[MEASURE_LIVE]));
     table_cell(&table, "in %s", format_objects(totals[MEASURE_LIVE_OBJECTS]).text);
     add_leaks(&table, view);

@@ -108,11 +108,14 @@ static const char *end_of_arguments(const char *open)
 static void shorten_name(struct buffer *name)
 {
     char *text = (char *)text_of(name), *kept = text;
+    bool balanced = true;
     for (const char *at = text; *at; *kept++ = *at++) {
         bool opens =
             *at == '<' && kept > text && (isalnum((unsigned char)kept[-1]) || kept[-1] == '_');
         bool is_operator = kept - text >= 8 && strncmp(kept - 8, "operator", 8) == 0;
-        const char *close = opens && !is_operator ? end_of_arguments(at) : NULL;
+        bool looks = balanced && opens && !is_operator;
+        const char *close = looks ? end_of_arguments(at) : NULL;
+        balanced &= close || !looks;
         if (close && close - at > LONGEST_ARGUMENTS) {
             kept = mempcpy(kept, "<...", 4);
             at = close;

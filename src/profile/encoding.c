@@ -10,14 +10,13 @@
 #define BUDGET_FOR_EACH_BYTE 64
 #define HIGHEST_BUDGET ((size_t)2 << 30)
 
-#define CONVERT_FIRST "convert it first, with 'pprof -proto PROGRAM FILE > FILE.pb.gz'"
-
 static const struct {
     const char *start;
     const char *explanation;
 } other_formats[] = {
-    {"heap profile:", "this is a text heap profile: " CONVERT_FIRST},
-    {"heap_v2/", "this is a jemalloc profile: " CONVERT_FIRST},
+    {"heap profile:",
+     "this is a text heap profile: convert it with 'pprof -proto PROGRAM FILE >FILE.pb.gz'"},
+    {"heap_v2/", "this is jemalloc's own format, not a pprof profile: read it with jeprof"},
     {"JAVA PROFILE", "this is an HPROF heap dump, not a profile: open it in VisualVM or MAT"},
     {"\177ELF", "this is a program, not a profile: start it with 'heapwire run'"},
     {"\x28\xB5\x2F\xFD", "this is zstd data, such as heaptrack writes, not a pprof profile"},

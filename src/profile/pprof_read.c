@@ -203,9 +203,9 @@ static bool add_process(struct reader *reader, const struct labels *labels)
     const char *program =
         profile_text(profile, profile->modules.items[profile->modules.count > 1].path);
     process->pid = labels->pid;
-    process->name = labels->process
-                        ? labels->process
-                        : profile_string(profile, *program ? path_last_part(program) : "unnamed");
+    process->name = labels->process ? labels->process
+                                    : profile_string(profile, *program ? path_last_part(program)
+                                                                       : "unnamed program");
     process->start_time = reader->header[PPROF_TIME];
     process->duration = reader->header[PPROF_DURATION];
     process->problem = describe_gaps(reader);
