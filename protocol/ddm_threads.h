@@ -12,7 +12,6 @@ char *ddm_take_thread_name(struct cursor *cursor, uint32_t *id);
 enum ddm_thread_status {
     DDM_THREAD_ZOMBIE = 0,
     DDM_THREAD_RUNNING = 1,
-    DDM_THREAD_TIMED_WAIT = 2,
     DDM_THREAD_MONITOR = 3,
     DDM_THREAD_WAIT = 4,
 };

@@ -5,11 +5,12 @@ import struct
 import pytest
 
 from android import Host
+from embedding import UNDER_RUN, Runtime
 from harness import eventually
 from wire import Wire, socket_of, take_string
 
 MERGED, PER_OBJECT = b"\1\0", b"\1\1"
-FREE, NATIVE = 0x00, 0x39
+FREE, OBJECT, NATIVE = 0x00, 0x01, 0x39
 LARGEST = 2**31 - 1
 
 
@@ -32,21 +33,21 @@ def collect(wire):
     return wire.events
 
 
-def stretches(events):
-    """The (address, size, state) of everything in a map."""
+def stretches(events, heap_id=1):
+    """The (address, size, state) of everything that a map shows of one heap."""
     found = []
     for segment in events[1:-1]:
         heap, unit, address, offset, units = struct.unpack_from(">IBIII", segment.payload)
-        assert (heap, offset) == (1, 0) and units * unit <= LARGEST
+        assert offset == 0 and units * unit <= LARGEST
         assert not found or address >= sum(found[-1][:2])
         end, size = address + units * unit, 0
         for state, length in struct.iter_unpack("BB", segment.payload[17:]):
             size += (length + 1) * unit
             if not state & 0x80:
-                found.append((address, size, state))
+                found.append((address, size, state, heap))
                 address, size = address + size, 0
         assert address == end < 2**32
-    return found
+    return [stretch[:3] for stretch in found if stretch[3] == heap_id]
 
 
 def native_records(wire):
@@ -83,6 +84,25 @@ def test_a_collection_sends_each_session_what_it_asked_for(box, host, wire):
         other.ask("NHSG", b"\0\0")
         assert collect(other) == []
     assert wire.ask("HPSG", b"\2\0").type == wire.ask("HPSG", b"\1").type == "FAIL"
+
+
+@pytest.mark.parametrize("place", ["thread", "run"])
+def test_a_runtime_s_heaps_share_one_map_and_malloc_has_the_native_one(box, place):
+    runtime = Runtime(box, place, launcher=UNDER_RUN if place == "run" else [])
+    runtime.do("keep", 10)
+    with Wire(socket_of(box, runtime.pid)) as wire:
+        wire.ask("HPSG", PER_OBJECT)
+        events = collect(wire)
+        used = [
+            [size for _, size, state in stretches(events, heap) if state == OBJECT]
+            for heap in (1, 3, 4)
+        ]
+        assert used == [[], 10 * [104], [7784]]
+
+        wire.ask("HPSG", b"\0\0")
+        wire.ask("NHSG", MERGED)
+        assert bool(stretches(collect(wire))) == (place == "run")
+        assert wire.ask("NHGT").type == ("NHGT" if place == "run" else "FAIL")
 
 
 def test_huge_blocks_are_clamped(host, wire):

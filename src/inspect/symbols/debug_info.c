@@ -8,6 +8,7 @@
 #include "inspect/symbols/scopes.h"
 
 #include <dwarf.h>
+#include <setjmp.h>
 
 /* One range of an inlined call. The calls nested in it follow its last range. */
 struct inlined_range {
@@ -37,14 +38,22 @@ struct unit {
 
 struct debug_info {
     struct dwarf_file file;
-    Dwarf_Aranges *listed; /* the compiler's own index of units, which may lack some or all */
-    range_index unlisted;  /* the values are offsets of units */
-    bool unlisted_read;
+    range_index unlisted; /* the values are offsets of units */
+    bool index_unreadable, unlisted_read;
     struct map unit_places; /* from offset to index into `units`, plus one */
     VEC(struct unit) units;
     struct scopes scopes;
     struct name_cache paths;
+    bool ran_out_of_memory; /* inside libdw, whose state is then not to be trusted */
 };
+
+static _Thread_local jmp_buf out_of_memory;
+
+/* libdw's own handler would end the process, and lose the profile with it. */
+__attribute__((noreturn)) static void give_up(void)
+{
+    longjmp(out_of_memory, 1);
+}
 
 struct debug_info *debug_info_open(struct elf_file *file)
 {
@@ -53,7 +62,7 @@ struct debug_info *debug_info_open(struct elf_file *file)
         free(info);
         return NULL;
     }
-    dwarf_getaranges(info->file.dwarf, &info->listed, NULL);
+    dwarf_new_oom_handler(info->file.dwarf, give_up);
     return info;
 }
 
@@ -89,8 +98,12 @@ static void add_ranges(range_index *index, Dwarf_Die *die, uint64_t value)
 
 static bool find_unit_offset(struct debug_info *info, uint64_t address, Dwarf_Off *offset)
 {
+    /* The compiler's own index of units may lack some or all of them. */
+    Dwarf_Aranges *index = NULL;
+    if (!info->index_unreadable)
+        info->index_unreadable = dwarf_getaranges(info->file.dwarf, &index, NULL) < 0;
     Dwarf_Addr start;
-    Dwarf_Arange *listed = dwarf_getarange_addr(info->listed, address);
+    Dwarf_Arange *listed = dwarf_getarange_addr(index, address);
     if (dwarf_getarangeinfo(listed, &start, NULL, offset) == 0 && start > 1)
         return true;
 
@@ -247,8 +260,8 @@ static struct source_line place_of_call(struct debug_info *info, struct unit *un
     return (struct source_line){.file = full_path(info, unit, path), .line = number};
 }
 
-size_t debug_info_lines(struct debug_info *info, uint64_t address, const char *symbol,
-                        struct source_line lines[MAX_SOURCE_LINES])
+static size_t find_lines(struct debug_info *info, uint64_t address, const char *symbol,
+                         struct source_line *lines)
 {
     struct unit *unit = find_unit(info, address);
     if (!unit)
@@ -266,4 +279,12 @@ size_t debug_info_lines(struct debug_info *info, uint64_t address, const char *s
     lines[count].function =
         symbol || !function ? symbol : scopes_function_name(&info->scopes, &function->die);
     return count + 1;
+}
+
+size_t debug_info_lines(struct debug_info *info, uint64_t address, const char *symbol,
+                        struct source_line lines[MAX_SOURCE_LINES])
+{
+    if (setjmp(out_of_memory))
+        info->ran_out_of_memory = true;
+    return info->ran_out_of_memory ? 0 : find_lines(info, address, symbol, lines);
 }
