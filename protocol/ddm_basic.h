@@ -35,10 +35,10 @@ enum ddm_when {
     DDM_EVERY_COLLECTION,
 };
 
-/* In wire order. */
+/* u4 id, u8 time, u1 reason, then the four figures. */
 struct ddm_heap_info {
+    uint64_t time; /* Unix time in milliseconds */
     uint32_t id;
-    uint64_t time;  /* Unix time in milliseconds */
     uint8_t reason; /* enum ddm_when */
     uint32_t maximum_size, size, allocated_bytes, allocated_objects;
 };

@@ -60,9 +60,8 @@ uint16_t recent_add_name(struct recent_writer *writer, enum recent_table table, 
 void recent_put_entry(struct recent_writer *writer, uint64_t size, uint32_t thread, uint16_t type,
                       uint8_t depth)
 {
-    buffer_u32(writer->out, ddm_clamp(size, INT32_MAX, &writer->clamped));
-    buffer_u16(writer->out, ddm_clamp(thread, INT16_MAX, &writer->clamped));
-    buffer_u16(writer->out, type);
+    buffer_u64(writer->out, (uint64_t)ddm_clamp(size, INT32_MAX, &writer->clamped) << 32 |
+                                ddm_clamp(thread, INT16_MAX, &writer->clamped) << 16 | type);
     buffer_u8(writer->out, depth);
     writer->entries++;
 }

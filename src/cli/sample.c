@@ -50,7 +50,7 @@ static int apply(struct subject *subject, uint8_t mode, struct error *error)
     buffer_free(&payload);
 
     struct profile *changed;
-    if (result == 0)
+    if (result >= 0)
         result = target_load(subject->target, &(struct profile_request){0}, &changed, error);
     if (result < 0)
         return result;

@@ -120,7 +120,7 @@ static int shake_hands(struct connection *connection, struct error *error)
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + CONNECTION_PATIENCE;
     struct cursor echo;
     int result = send_all(connection, JDWP_HANDSHAKE, JDWP_HANDSHAKE_SIZE, deadline, error);
-    if (result == 0)
+    if (result >= 0)
         result = receive(connection, JDWP_HANDSHAKE_SIZE, deadline, &echo, error);
     if (result == -ECONNRESET)
         return error_set(error, ECONNREFUSED,

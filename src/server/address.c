@@ -20,7 +20,7 @@ static int look_up(const char *host, const char *port, struct address *out, stru
         return error_set(error, ENXIO, "cannot find the host '%s': %s", host,
                          gai_strerror(problem));
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *other = found; other; other = other->ai_next)
+    for (const struct addrinfo *other = found->ai_next; other; other = other->ai_next)
         if (other->ai_family == AF_INET && chosen->ai_family != AF_INET)
             chosen = other;
     *out = (struct address){.size = chosen->ai_addrlen};

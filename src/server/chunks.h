@@ -5,9 +5,9 @@
 
 struct chunk_row {
     const char *type;
+    exchange_handler *handler;
     uint32_t least_size; /* of the payload */
     bool on_worker;
-    exchange_handler *handler;
     bool needs_no_process; /* else a session that has none yet waits for one */
 };
 

@@ -156,6 +156,37 @@ static void on_patrol(evutil_socket_t fd, short what, void *context)
     }
 }
 
+static struct served **find_served(struct server *server, uint32_t pid)
+{
+    VEC_EACH (served, &server->served) {
+        if ((*served)->process->pid == pid)
+            return served;
+    }
+    return NULL;
+}
+
+/* A `pid` of 0 finds the running, selected process with the largest heap. */
+static struct process *find_process(struct server *server, uint32_t pid)
+{
+    if (pid) {
+        struct served **served = find_served(server, pid);
+        return served ? (*served)->process : NULL;
+    }
+    struct process *largest = NULL;
+    uint64_t largest_bytes = 0;
+    VEC_EACH (served, &server->served) {
+        struct process *process = (*served)->process;
+        if (!process->selected || process->state != PROCESS_RUNNING)
+            continue;
+        uint64_t bytes = process_live_bytes(process);
+        if (!largest || bytes > largest_bytes) {
+            largest = process;
+            largest_bytes = bytes;
+        }
+    }
+    return largest;
+}
+
 static int start(struct server *server, struct error *error)
 {
     struct event_base *base = server->group.base;
@@ -182,7 +213,7 @@ int server_new(struct event_base *base, const struct server_callbacks *callbacks
     server->group = (struct session_group){
         .base = base,
         .server = server,
-        .find_process = server_find_process,
+        .find_process = find_process,
         .greeted = on_greeted,
         .clamped = on_clamped,
     };
@@ -222,15 +253,6 @@ int server_listen(struct server *server, const char *address, const struct acces
     const struct listener_callbacks callbacks = {on_tcp_client, log_line, server};
     server->tcp = listener_new(server->group.base, fd, access, &callbacks);
     return server->tcp ? 0 : error_no_memory(error);
-}
-
-static struct served **find_served(struct server *server, uint32_t pid)
-{
-    VEC_EACH (served, &server->served) {
-        if ((*served)->process->pid == pid)
-            return served;
-    }
-    return NULL;
 }
 
 /* Keeps the socket, so that no client on its way in is lost. */
@@ -286,32 +308,6 @@ void server_remove_process(struct server *server, struct process *process)
     sessions_move(&server->group, process, NULL);
     withdraw(*served);
     *served = server->served.items[--server->served.count];
-}
-
-struct process *server_find_process(struct server *server, uint32_t pid)
-{
-    if (pid) {
-        struct served **served = find_served(server, pid);
-        return served ? (*served)->process : NULL;
-    }
-    struct process *largest = NULL;
-    uint64_t largest_bytes = 0;
-    VEC_EACH (served, &server->served) {
-        struct process *process = (*served)->process;
-        if (!process->selected || process->state != PROCESS_RUNNING)
-            continue;
-        uint64_t bytes = process_live_bytes(process);
-        if (!largest || bytes > largest_bytes) {
-            largest = process;
-            largest_bytes = bytes;
-        }
-    }
-    return largest;
-}
-
-struct process *server_process_at(struct server *server, size_t index)
-{
-    return index < server->served.count ? server->served.items[index]->process : NULL;
 }
 
 struct worker *server_worker(struct server *server)

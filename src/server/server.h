@@ -34,9 +34,4 @@ int server_add_process(struct server *server, struct process *process, struct er
 /* Its clients get the answers that they are owed, then end of file. Ignores one not served. */
 void server_remove_process(struct server *server, struct process *process);
 
-/* These lend the process; use process_hold to keep it. A `pid` of 0 finds the running, selected
- * process with the largest heap. NULL if there is none, or `index` is past the last. */
-struct process *server_find_process(struct server *server, uint32_t pid);
-struct process *server_process_at(struct server *server, size_t index);
-
 struct worker *server_worker(struct server *server);

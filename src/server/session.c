@@ -17,27 +17,28 @@ struct session {
     struct job job;
     struct session_group *group;
     LIST_ENTRY(session) link;
-    int fd;
     struct event *readable, *writable, *ticker;
-    bool reading, writing, ticking; /* which of those are added */
+    int fd;
+    bool reading, writing, ticking; /* which of the events are added */
+    bool greeted;
 
     struct buffer input;
     size_t consumed;
     size_t sent; /* of the exchange's output */
-    bool greeted;
+    struct backlog_entry backlog;
+
+    struct process *process; /* NULL until it is chosen */
+    uint64_t collections;
+    struct watch_list watches;
+    bool renamed;
     bool ending;         /* answer what has been read, then close */
     _Atomic bool closed; /* the worker looks, to skip a job that nobody waits for */
 
-    struct process *process; /* NULL until it is chosen */
-    bool renamed;
-    uint64_t collections;
-    struct watch_list watches;
-
     /* While `busy`, the worker has these, the watches and the input. */
     bool busy;
+    int result;
     struct exchange exchange;
     exchange_handler *handler;
-    int result;
 };
 
 /* What a session can do next. */
@@ -89,6 +90,15 @@ static enum step conclude(struct session *session)
         notice_collections(session);
     if (exchange->clamped)
         session->group->clamped(session->group->server, exchange->clamped);
+
+    if (session->result >= 0 && !session->closed &&
+        !backlog_add(&session->group->backlog, &session->backlog,
+                     exchange->output.size + exchange->source_left)) {
+        if (exchange->kind == EXCHANGE_EVENTS)
+            return STEP_CLOSE; /* there is no way to refuse those */
+        session->result = error_set(&exchange->error, EAGAIN,
+                                    "other clients have too much still to read: try again");
+    }
     return exchange_conclude(exchange, session->result) ? STEP_AGAIN : STEP_CLOSE;
 }
 
@@ -221,6 +231,7 @@ static enum step send_output(struct session *session)
     if (size < 0)
         return errno == EAGAIN || errno == EINTR ? STEP_WRITE : STEP_CLOSE;
     session->sent += size;
+    backlog_note_progress(&session->backlog);
     if (session->sent < output->size)
         return STEP_WRITE;
     session->sent = output->size = 0;
@@ -241,6 +252,7 @@ static enum step take_step(struct session *session)
         return send_output(session);
     if (exchange->source_left)
         return exchange_refill(exchange) ? STEP_AGAIN : STEP_CLOSE;
+    backlog_remove(&session->backlog);
     if (!session->greeted)
         return greet(session);
 
@@ -263,6 +275,7 @@ static void destroy(struct session *session)
     private_fd_close(session->fd);
     LIST_REMOVE(session, link);
     session->group->count--;
+    backlog_remove(&session->backlog);
     exchange_release_source(&session->exchange);
     watches_free(&session->watches);
     process_release(session->process);
@@ -334,6 +347,19 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     advance(session);
 }
 
+/* Advances it later, because the caller may be inside this very session. */
+static void wake(struct session *session)
+{
+    event_active(session->writable, EV_WRITE, 0);
+}
+
+static void evict(void *context)
+{
+    struct session *session = context;
+    session->closed = true;
+    wake(session);
+}
+
 void session_start(struct session_group *group, int fd, bool from_owner, struct process *process)
 {
     if (!private_fd_adopt(fd))
@@ -350,6 +376,7 @@ void session_start(struct session_group *group, int fd, bool from_owner, struct 
         .readable = event_new(group->base, fd, EV_READ | EV_PERSIST, on_readable, session),
         .writable = event_new(group->base, fd, EV_WRITE | EV_PERSIST, on_writable, session),
         .ticker = event_new(group->base, -1, EV_PERSIST, on_tick, session),
+        .backlog = {.evict = evict, .context = session},
         .exchange.from_owner = from_owner,
     };
     LIST_INSERT_HEAD(&group->sessions, session, link);
@@ -373,8 +400,7 @@ void sessions_move(struct session_group *group, struct process *old, struct proc
             session->renamed = true;
         }
         session->ending = old && !new;
-        /* Later, because the caller may be inside this very session. */
-        event_active(session->writable, EV_WRITE, 0);
+        wake(session);
     }
 }
 

@@ -3,6 +3,7 @@
  * stops reading holds one reply at most, and delays nobody. */
 #pragma once
 
+#include "server/backlog.h"
 #include "server/exchange.h"
 #include "server/worker.h"
 
@@ -19,6 +20,7 @@ struct session_group {
 
     LIST_HEAD(, session) sessions;
     size_t count;
+    struct backlog backlog;
 };
 
 /* Takes over `fd`, and closes it if memory has run out. A session frees itself when it ends.

@@ -45,7 +45,8 @@ def round_trips(puppet: Path) -> None:
     timer = build("bench/workloads/round_trip.c")
     one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     rows = []
-    for threads, prefix in [(1, []), (1, one_core), (100, []), (1000, [])]:
+    for threads, pinned in [(1, False), (1, True), (100, False), (1000, False)]:
+        prefix = one_core if pinned else []
         orders = "hold 100000 100" + "\nthread" * (threads - 1)
         with served([puppet], orders, threads + 1, prefix) as port:
             echo, hpif = output_of(*prefix, timer, port)
@@ -85,7 +86,8 @@ def full_lists(puppet: Path) -> None:
         parser = ROOT / "tests/programs/server/ParseRecent.java"
         parsed = output_of("java", "-cp", DDMLIB, parser, "time", "real")[0] / 1e9
         figures = [f"{seconds * 1000:.1f} ms" for seconds in (times[0], min(times), parsed)]
-        rows.append([name, f"{len(payload) / 2**20:.1f} MiB", *figures, f"{min(times) / parsed:.2f}x"])
+        size = f"{len(payload) / 2**20:.1f} MiB"
+        rows.append([name, size, *figures, f"{min(times) / parsed:.2f}x"])
     print_table(
         f"A full REAL (the fastest of {ROUNDS}; the first build also reads debug information)",
         ["Program", "Size", "First build", "Build", "ddmlib's parse", "Ratio"],

@@ -14,7 +14,8 @@ HPROF = b"JAVA PROFILE 1.0.3\0" + bytes(range(256)) * 1000
 
 def recent_allocations():
     """Three records, with room for fields that a later Android might add."""
-    tables = [["[B", "Lcom/example/Cache;", "[[Ljava/lang/String;"], ["put", "grow"], ["Cache.java"]]
+    classes = ["[B", "Lcom/example/Cache;", "[[Ljava/lang/String;"]
+    tables = [classes, ["put", "grow"], ["Cache.java"]]
     put, grow = struct.pack(">HHHhx", 1, 0, 0, 42), struct.pack(">HHHhx", 1, 1, 0, -2)
     records = [(4096, 0, [grow, put]), (24, 2, [put]), (1024, 0, [grow, put])]
     body = b"".join(

@@ -41,7 +41,7 @@ def test_script(puppet, path):
 @pytest.mark.parametrize(
     "text, complaint",
     [
-        ("HELO\n\n# note\nexpect HELO name=other\n", "line 4: expected name=other, but found name=p"),
+        ("HELO\n\n# note\nexpect HELO name=x\n", "line 4: expected name=x, but found name=puppet"),
         ("REAQ\nexpect REAL\n", "line 2: expected REAL, but found REAQ"),
         ("REAQ\nexpect REAQ 01\n", "line 2: this REAQ does not start with"),
         ("REAQ\nexpect REAQ colour=red\n", "line 2: this REAQ has no field 'colour'"),
@@ -123,7 +123,8 @@ def test_the_list_is_taken_before_a_request_that_follows_it(box):
     puppet = Puppet(box, "--recent=10")
     puppet.tell("churn 25 0")
     with puppet.wire() as wire:
-        wire.send(packet(1, chunk("REAL")) + packet(2, chunk("REAE", b"\0")) + packet(3, chunk("REAL")))
+        requests = [chunk("REAL"), chunk("REAE", b"\0"), chunk("REAL")]
+        wire.send(b"".join(packet(number, data) for number, data in enumerate(requests, 1)))
         replies = [wire.receive() for _ in range(3)]
     assert [reply.id for reply in replies] == [1, 2, 3]
     assert [struct.unpack_from(">H", replies[i].data, 8 + 3)[0] for i in (0, 2)] == [10, 0]

@@ -140,7 +140,7 @@ def test_the_folder_may_have_a_long_path(box):
 def test_the_folder_follows_the_usual_variables(box):
     for env, folder in [
         ({"XDG_RUNTIME_DIR": str(box.folder)}, "heapwire"),
-        ({"XDG_RUNTIME_DIR": "/nonexistent", "TMPDIR": str(box.folder)}, f"heapwire-{os.geteuid()}"),
+        ({"XDG_RUNTIME_DIR": "/absent", "TMPDIR": str(box.folder)}, f"heapwire-{os.geteuid()}"),
     ]:
         puppet = Puppet(box, env=env | {"HEAPWIRE_DIR": ""})
         assert Path(puppet.socket).parent == box.folder / folder
@@ -231,6 +231,19 @@ def test_a_client_that_stops_reading_holds_one_reply_and_delays_nobody(box):
         assert (status_field(puppet.launcher.pid, "VmRSS") - before) * 1024 < 6 * size
         assert [stalled.receive().id for _ in range(3)] == [0, 1, 2]
         assert not puppet.finish()
+
+
+def test_many_stalled_clients_are_bounded_together_and_then_dropped(box):
+    puppet = Puppet(box, "--recent")
+    puppet.tell("churn 65535 130")  # so that four replies use up the room
+    with ExitStack() as stack:
+        *stalled, reader = [stack.enter_context(puppet.wire()) for _ in range(13)]
+        for wire in stalled:
+            wire.send(packet(1, chunk("REAL")))
+            assert wire.read(15)[11:] in (b"REAL", b"FAIL")
+        assert status_field(puppet.launcher.pid, "VmRSS") < 450 * 1024
+        size = eventually(lambda: max(0, len(reader.ask("REAL").payload) - 1000), "room")
+        assert len(stalled[0].read(size)) < size
 
 
 def test_the_loop_answers_while_the_worker_builds_large_replies(box):

@@ -7,7 +7,7 @@ import sys
 GREETINGS = {
     "jdwp": b"JDWP-Handshake",
     "http": b"GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n",
-    "adb": struct.pack("<4sIIII4s", b"CNXN", 0x01000001, 4096, 0, 0, bytes(255 - b for b in b"CNXN")),
+    "adb": b"CNXN" + struct.pack("<4I", 0x01000001, 4096, 0, 0) + bytes(255 - b for b in b"CNXN"),
 }
 WELCOMES = {"jdwp": b"JDWP-Handshake", "http": b" 200 ", "adb": b"CNXN"}
 
