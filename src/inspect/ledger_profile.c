@@ -151,8 +151,8 @@ static bool open_stacks(struct copier *copier)
     return copy_modules(copier);
 }
 
-static void add_tally(struct profile_site *site, struct profile_heap *heap,
-                      const struct ledger_tally *tally, uint32_t peak_number)
+static void add_tally(struct profile_site *site, const struct ledger_tally *tally,
+                      uint32_t peak_number)
 {
     site->values[MEASURE_LIVE] += (uint64_t)tally->live_bytes;
     site->values[MEASURE_PEAK] +=
@@ -161,7 +161,6 @@ static void add_tally(struct profile_site *site, struct profile_heap *heap,
     site->values[MEASURE_COUNT] += tally->allocations;
     site->values[MEASURE_TEMPORARY] += tally->temporary;
     site->values[MEASURE_LIVE_OBJECTS] += (uint64_t)tally->live_objects;
-    heap->totals[MEASURE_TEMPORARY] += tally->temporary;
 }
 
 static bool copy_tally(struct copier *copier, const struct ledger_tally *tally,
@@ -179,7 +178,7 @@ static bool copy_tally(struct copier *copier, const struct ledger_tally *tally,
         if (!vec_push(&heap->sites, (struct profile_site){.stack = stack.id, .type = stack.type}))
             return false;
     }
-    add_tally(&heap->sites.items[origins->items[node]], heap, tally,
+    add_tally(&heap->sites.items[origins->items[node]], tally,
               copier->reader->header->heaps[stack.heap].peak_number);
     return true;
 }
@@ -290,6 +289,7 @@ static bool copy_heap(struct copier *copier, uint32_t index)
     heap->totals[MEASURE_PEAK] = summary.peak_bytes;
     heap->totals[MEASURE_TOTAL] = summary.allocated_bytes;
     heap->totals[MEASURE_COUNT] = summary.allocations;
+    heap->totals[MEASURE_TEMPORARY] = summary.temporary;
     heap->totals[MEASURE_LIVE_OBJECTS] = summary.live_objects;
     memcpy(heap->size_counts, summary.size_counts, sizeof heap->size_counts);
     uint64_t threads = copier->reader->header->most_threads;

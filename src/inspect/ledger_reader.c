@@ -27,6 +27,7 @@ static void add_usage(struct ledger_reader *reader, uint32_t heap, struct ledger
     for (uint32_t id = 1; (thread = ledger_thread(reader, &threads, id)); id++) {
         const struct ledger_usage *usage = &thread->usage[heap];
         out->allocated_bytes += usage->allocated_bytes;
+        out->temporary += usage->temporary;
         out->live_bytes += (uint64_t)usage->live_bytes;
         out->live_objects += (uint64_t)usage->live_objects;
         for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)

@@ -33,7 +33,7 @@ struct ledger_heap_summary {
     enum heap_backing backing;
     bool estimated;
     bool incomplete; /* some blocks went unrecorded: it was sampled, off or out of room */
-    uint64_t live_bytes, live_objects, peak_bytes, allocated_bytes, allocations;
+    uint64_t live_bytes, live_objects, peak_bytes, allocated_bytes, allocations, temporary;
     uint64_t recent_peak_bytes; /* the most that was live since ledger_restart_recent_peak */
     uint64_t size_counts[SIZE_CLASSES];
     struct profile_sampling sampling;

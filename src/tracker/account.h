@@ -78,6 +78,8 @@ ALWAYS_INLINE void account_free(struct thread *thread, uint32_t heap,
 {
     struct ledger_tally *tally =
         account_release(thread, heap, entry->tally, entry->objects, entry->bytes);
-    tally->temporary +=
-        (uint64_t)entry->objects * (thread->heaps[heap].last_block == entry->address);
+    if (thread->heaps[heap].last_block == entry->address) {
+        tally->temporary += entry->objects;
+        thread->shared.usage[heap].temporary += entry->objects;
+    }
 }

@@ -130,7 +130,7 @@ struct ledger_tally_chunk {
 
 /* One thread's counts for one heap. */
 struct ledger_usage {
-    uint64_t allocated_bytes;
+    uint64_t allocated_bytes, temporary;
     int64_t live_objects, live_bytes;
     uint64_t size_counts[SIZE_CLASSES];
 };

@@ -1,8 +1,11 @@
 #include "tracker/unwind.h"
 
 enum {
-    WORDS_PER_FRAME = 3
+    WORDS_PER_FRAME = 3,
+    PRIME_BITS = 61
 };
+#define PRIME ((UINT64_C(1) << PRIME_BITS) - 1)
+#define BASE UINT64_C(0x1b873593cc9e2d51)
 #define HASH_SEED UINT64_C(0x2545f4914f6cdd1d)
 
 /* A full walk goes somewhat past the limit and the trail holds more still, so a stack that is too
@@ -24,7 +27,8 @@ static size_t trail_length(uint32_t depth_limit)
 
 size_t unwinder_memory_size(uint32_t depth_limit)
 {
-    return trail_length(depth_limit) * (sizeof(struct trail_word) + sizeof(uint32_t)) +
+    return trail_length(depth_limit) *
+               (sizeof(struct trail_word) + sizeof(struct trail_sum) + sizeof(uint32_t)) +
            (walk_limit(depth_limit) + 2) * sizeof(struct fresh_frame);
 }
 
@@ -35,7 +39,8 @@ void unwinder_init(struct unwinder *unwinder, uint32_t depth_limit, void *memory
     unwinder->fresh = memory;
     unwinder->fresh_end = unwinder->fresh + walk_limit(depth_limit);
     unwinder->trail = (struct trail_word *)(unwinder->fresh_end + 2);
-    unwinder->nodes = (uint32_t *)(unwinder->trail + trail_length(depth_limit));
+    unwinder->sums = (struct trail_sum *)(unwinder->trail + trail_length(depth_limit));
+    unwinder->nodes = (uint32_t *)(unwinder->sums + trail_length(depth_limit));
     unwinder_forget(unwinder);
 }
 
@@ -147,21 +152,41 @@ const struct trail_word *unwind_innermost(const struct unwinder *unwinder, uint3
     return low;
 }
 
-/* The kept hashes cover frames that are cut off, so the rest are hashed again, several at once. */
-static uint64_t hash_innermost(const struct unwinder *unwinder)
+static uint64_t multiply_modulo(uint64_t left, uint64_t right)
 {
-    uint64_t a = HASH_SEED, b = ~HASH_SEED, c = HASH_SEED * 3, d = HASH_SEED * 5;
-    const struct trail_word *word = unwind_innermost(unwinder, unwinder->depth_limit);
-    for (; word <= unwinder->top; word++) {
-        if (trail_word_is_frame(word)) {
-            uint64_t next = hash_in(a, word->value);
-            a = b;
-            b = c;
-            c = d;
-            d = next;
-        }
+    __uint128_t product = (__uint128_t)left * right;
+    return (((uint64_t)product & PRIME) + (uint64_t)(product >> PRIME_BITS)) % PRIME;
+}
+
+static uint64_t sum_up_to(const struct unwinder *unwinder, const struct trail_word *word)
+{
+    const struct trail_word *trail = unwinder->trail;
+    struct trail_sum *sums = unwinder->sums;
+    size_t last = (size_t)(word - trail), index = last;
+    while (index && sums[index].hash != trail[index].hash)
+        index--;
+    while (index++ < last) {
+        uint64_t sum = sums[index - 1].sum;
+        if (trail_word_is_frame(&trail[index]))
+            sum = (multiply_modulo(sum, BASE) + trail[index].value % PRIME) % PRIME;
+        sums[index] = (struct trail_sum){trail[index].hash, sum};
     }
-    return hash_in(hash_in(hash_in(hash_in(HASH_SEED, a), b), c), d);
+    return sums[last].sum;
+}
+
+/* The trail's hashes cover frames that are cut off. A polynomial of the frames lets those be taken
+ * out again, so a deep stack too costs only its new frames. */
+static uint64_t hash_innermost(struct unwinder *unwinder)
+{
+    if (!unwinder->base_power) {
+        unwinder->base_power = 1;
+        for (uint32_t depth = 0; depth < unwinder->depth_limit; depth++)
+            unwinder->base_power = multiply_modulo(unwinder->base_power, BASE);
+    }
+    uint64_t outer = sum_up_to(unwinder, unwind_innermost(unwinder, unwinder->depth_limit) - 1);
+    uint64_t all = sum_up_to(unwinder, unwinder->top);
+    return hash_in(~HASH_SEED,
+                   (all + PRIME - multiply_modulo(outer, unwinder->base_power)) % PRIME);
 }
 
 uint64_t unwind_deep(struct unwinder *unwinder, bool kept_all)

@@ -19,6 +19,11 @@ struct trail_word {
     uint32_t bp;    /* the frame's bp_mark if an outer frame depends on its bp, else 0 */
 };
 
+/* Worked out only for stacks that are too deep. It is right while `hash` is its word's. */
+struct trail_sum {
+    uint64_t hash, sum;
+};
+
 struct fresh_frame {
     struct caller registers;
     uintptr_t rule;
@@ -33,6 +38,8 @@ struct unwinder {
     uint32_t kept_limit; /* above depth_limit, so that a deep stack is reused as it moves */
     uint64_t ending;     /* the place that trail[0] stands for; 0 if the stack is whole */
     uint32_t *nodes;     /* for each word of the trail, the tree node of the stack up to it */
+    struct trail_sum *sums;
+    uint64_t base_power;
     struct readable readable;
 };
 

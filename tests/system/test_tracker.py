@@ -89,6 +89,7 @@ def test_every_measure_of_a_known_program(box):
     }
     info = box.json("info", profile)
     assert info["peak_bytes"] == 100 * MIB + 100000 > info["peak_rss_bytes"]
+    assert info["temporary_allocations"] == 5001
     sizes = {row["from"]: row["count"] for row in info["heaps"][0]["sizes"]}
     assert sizes == {8: 2500, 64: 3500, 4 * MIB: 1, 32 * MIB: 2}
 

@@ -35,7 +35,9 @@ def test_real_programs(compare, command):
 
 
 @pytest.mark.parametrize("flags", [["-O2"], ["-O0"], ["-fno-omit-frame-pointer"], ["-no-pie"]])
-@pytest.mark.parametrize("scenario, least", [("odd_frames", 190), ("deep", 15000)])
+@pytest.mark.parametrize(
+    "scenario, least", [("odd_frames", 190), ("deep", 15000), ("wandering", 20000)]
+)
 def test_alloca_realignment_and_recursion(compare, flags, scenario, least):
     assert compare(program("tracker/stacks.c", *flags), scenario) > least
 

@@ -221,11 +221,36 @@ static SITE void shifted(size_t padding, size_t size)
 
 static void odd_frames(void)
 {
-    for (size_t padding = 0; padding < 1024; padding += 16) {
+    for (size_t round = 0; round < 6400; round++) {
+        size_t padding = round * 16 % 1024;
         shifted(padding, 1024 - padding);
         outer_first(1024 + padding);
     }
     ends_in_call();
+}
+
+static unsigned wander_state = 1;
+
+/* Goes up and down through several call sites, far past any limit on depth. */
+static SITE void wander(int depth, int *steps_left)
+{
+    while (--*steps_left > 0) {
+        free(keep(malloc(10)));
+        int choice = rand_r(&wander_state) % 100;
+        if (choice < (*steps_left / 3000 % 2 ? 35 : 60) && depth)
+            return;
+        if (choice % 3 == 0)
+            wander(depth + 1, steps_left);
+        else if (choice % 3 == 1)
+            wander(keep(alloca(choice)) ? depth + 1 : 1, steps_left);
+        else
+            wander(depth + 2, steps_left);
+    }
+}
+
+static void wandering(void)
+{
+    wander(0, &(int){30000});
 }
 
 #define BRANCH(name)                                                                               \
@@ -251,4 +276,4 @@ static void many_stacks(void)
 
 SCENARIOS(NAMED(loader_locks), NAMED(signals), NAMED(alternate_stack), NAMED(fibers),
           NAMED(hand_switched), NAMED(generated_code), NAMED(deep), NAMED(odd_frames),
-          NAMED(many_stacks))
+          NAMED(wandering), NAMED(many_stacks))
