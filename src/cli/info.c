@@ -28,10 +28,7 @@ static void print_heaps(const struct view *view)
     static const char *const within[] = {[BACKED_BY_SYSTEM] = "",
                                          [BACKED_BY_MALLOC] = ", inside malloc",
                                          [BACKED_BY_MMAP] = ", inside mmap"};
-    bool others_used = false;
-    VEC_EACH (heap, &view->process->heaps)
-        others_used |= heap != view->heap && (heap_is_used(heap) || heap->id > HEAP_MMAP + 1);
-    if (!others_used)
+    if (view->process->heaps.count < 2)
         return;
 
     struct table table = {.columns = ">LIVE|>OBJECTS|>PEAK|>TOTAL|>ALLOCATIONS|HEAP", .indent = 2};
@@ -84,7 +81,8 @@ static void print_info(const struct view *view)
 static int info(const struct invocation *invocation)
 {
     struct subject subject;
-    if (!subject_open(&subject, invocation, invocation->operands[0], PART_RESIDENCY))
+    /* Temporary allocations are counted only by site. */
+    if (!subject_open(&subject, invocation, invocation->operands[0], PART_SITES | PART_RESIDENCY))
         return EXIT_FAILURE;
     if (invocation->json)
         json_print(json_info(&subject.view));
