@@ -13,10 +13,10 @@ static void test_blocks_come_out_whole_and_in_order(void **state)
     static uint64_t addresses[COUNT_OF(blocks)];
     for (unsigned round = 0; round < 200; round++) {
         unsigned seed = round;
-        size_t count = rand_r(&seed) % (round % 2 ? 100 : COUNT_OF(blocks));
+        size_t count = (size_t)rand_r(&seed) % (round % 2 ? 100 : COUNT_OF(blocks));
         for (size_t i = 0; i < count; i++) {
             uint64_t bits = (uint64_t)rand_r(&seed) << 33 | (uint64_t)rand_r(&seed);
-            addresses[i] = bits >> (round % 3 ? round % 64 : rand_r(&seed) % 64) | 1;
+            addresses[i] = bits >> (round % 3 ? round % 64 : (unsigned)rand_r(&seed) % 64) | 1;
             blocks[i] = (struct ledger_block){.address = addresses[i], .size = i};
         }
         blocks_sort(blocks, count);
