@@ -459,7 +459,7 @@ static void few_descriptors(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
+    const struct scenario scenarios[] = {
         SCENARIO(exact_figures),   SCENARIO(types_and_frames), SCENARIO(bad_arguments),
         SCENARIO(null_handles),    SCENARIO(bad_blocks),       SCENARIO(resident_sizes),
         SCENARIO(moves),           SCENARIO(garbage_lists),    SCENARIO(switching),

@@ -48,10 +48,7 @@ struct scenario {
     void (*run)(void);
 };
 
-#define SCENARIO(function)                                                                         \
-    {                                                                                              \
-#function, function                                                                        \
-    }
+#define SCENARIO(function) ((struct scenario){.name = #function, .run = (function)})
 
 static inline int run_scenario(const struct scenario *scenarios, size_t count, const char *name)
 {

@@ -122,8 +122,8 @@ static void short_threads(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(arrays), SCENARIO(mixed_site),
-                                                SCENARIO(lockstep), SCENARIO(short_threads)};
+    const struct scenario scenarios[] = {SCENARIO(arrays), SCENARIO(mixed_site), SCENARIO(lockstep),
+                                         SCENARIO(short_threads)};
     static char output[BUFSIZ];
     if (argc != 4)
         return 2;
