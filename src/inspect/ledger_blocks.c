@@ -1,4 +1,5 @@
 /* Lists a heap's live blocks in address order, from whichever maps hold them. */
+#include "inspect/block_sort.h"
 #include "inspect/ledger_access.h"
 
 #include <unistd.h>
@@ -83,7 +84,7 @@ static bool gather_others(struct lister *lister, uint32_t heap)
     for (unsigned shard = 0; shard < TABLE_SHARDS; shard++)
         if (!gather_shard(lister, lister->reader->header->heaps[heap].shards[shard]))
             return false;
-    vec_sort(&lister->others, by_address);
+    blocks_sort(lister->others.items, lister->others.count);
 
     /* A thread that was stopped while moving an entry leaves it in two places. */
     size_t kept = 0;
@@ -163,7 +164,7 @@ static int read_leaves(struct lister *lister, const struct ledger_leaf *leaves, 
             if (!vec_push(&lister->batch, lister->others.items[lister->others_done]))
                 return error_no_memory(lister->error);
         if (!in_order)
-            vec_sort(&lister->batch, by_address);
+            blocks_sort(lister->batch.items, lister->batch.count);
         result = result ? result : flush(lister);
     }
     return result;

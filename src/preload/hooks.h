@@ -17,9 +17,9 @@ void *hook_allocated(void *block, size_t size, struct caller caller);
 /* Counts the bytes off the way to the next sample, unless they reach it or more is wanted. */
 ALWAYS_INLINE bool passes_unsampled(size_t size)
 {
-    if (this_thread.sample_gate != load_plain(&LEDGER->generation))
+    if (unlikely(this_thread.sample_gate != load_plain(&LEDGER->generation)))
         return false;
-    if (likely(!__builtin_sub_overflow(this_thread.until_sample, size, &this_thread.until_sample)))
+    if (likely(!subtraction_wraps(&this_thread.until_sample, size)))
         return true;
     keep_order();
     this_thread.until_sample += size;
@@ -28,7 +28,7 @@ ALWAYS_INLINE bool passes_unsampled(size_t size)
 
 ALWAYS_INLINE void release(void *block)
 {
-    if (filter_rules_out(malloc_filter, block))
+    if (likely(filter_rules_out(malloc_filter, block)))
         next.free(block);
     else
         hook_free(block);

@@ -46,66 +46,84 @@ static struct operator_state {
     bool direct;
 } operators[OPERATOR_COUNT];
 
+/* A nothrow argument is never looked at, so any address will do for it. */
+#define NOTHROW ((uintptr_t)operators)
+
 static NOINLINE void *new_failed(const struct operator_state *state, size_t size, uintptr_t second,
-                                 uintptr_t third, struct caller caller)
+                                 struct caller caller)
 {
-    if (!state->next)
-        abort(); /* with no C++ runtime in sight, there is no way to throw */
-    void *block = state->next(size, second, third);
+    void *block = state->next(size, second, NOTHROW);
     /* Unless it went by way of malloc, nothing has recorded it. */
     bool bypassed = range_holds(&next.allocator, (uintptr_t)state->next) && thread_current() &&
                     thread_current()->heaps[HEAP_MALLOC].last_block != (uintptr_t)block;
     return bypassed ? hook_allocated(block, size, caller) : block;
 }
 
-static NOINLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third,
-                               const struct operator_state *state)
+static NOINLINE void *watched_new(size_t size, const struct operator_state *state)
 {
     void *block = next.malloc(size);
     if (unlikely(!block))
-        return new_failed(state, size, second, third, THIS_CALLER());
-    if (!passes_unsampled(size))
-        exact_allocated(block, size, THIS_CALLER());
+        return new_failed(state, size, NOTHROW, THIS_CALLER());
+    exact_allocated(block, size, THIS_CALLER());
     return block;
 }
 
-static NOINLINE void *hook_aligned_new(size_t size, uintptr_t alignment, uintptr_t third,
+ALWAYS_INLINE void *hook_new(size_t size, uintptr_t unused, const struct operator_state *state)
+{
+    (void)unused;
+    if (!passes_unsampled(size))
+        return watched_new(size, state);
+    void *block = next.malloc(size);
+    return likely(block) ? block : state->next(size, NOTHROW, NOTHROW);
+}
+
+static NOINLINE void *hook_aligned_new(size_t size, uintptr_t alignment,
                                        const struct operator_state *state)
 {
     void *block;
     if (next.posix_memalign(&block, MAX(alignment, sizeof block), MAX(size, 1)) != 0)
-        return new_failed(state, size, alignment, third, THIS_CALLER());
+        return new_failed(state, size, alignment, THIS_CALLER());
     return passes_unsampled(size) ? block : hook_allocated(block, size, THIS_CALLER());
 }
 
-ALWAYS_INLINE void *hook_delete(uintptr_t block, uintptr_t second, uintptr_t third,
-                                const struct operator_state *state)
+static COLD void *first_call(uintptr_t first, uintptr_t second, any_operator *again)
 {
-    (void)second, (void)third, (void)state;
-    release((void *)block);
-    return NULL;
+    return next_look_up() ? again(first, second, NOTHROW) : NULL;
 }
 
-static COLD void *first_call(uintptr_t first, uintptr_t second, uintptr_t third,
-                             any_operator *again)
+/* With no C++ runtime in sight, there is no way to throw. */
+static void *no_operator(uintptr_t first, uintptr_t second, uintptr_t third)
 {
-    return next_look_up() ? again(first, second, third) : NULL;
+    (void)first, (void)second, (void)third;
+    abort();
 }
 
-#define DEFINE(name, hook)                                                                         \
-    static void *own##name(uintptr_t first, uintptr_t second, uintptr_t third)                     \
+#define DEFINE_NEW(name, hook)                                                                     \
+    static void *own##name(uintptr_t size, uintptr_t second, uintptr_t third)                      \
     {                                                                                              \
         const struct operator_state *state = &operators[INDEX##name];                              \
         if (likely(state->direct))                                                                 \
-            return hook(first, second, third, state);                                              \
-        return state->next ? state->next(first, second, third)                                     \
-                           : first_call(first, second, third, own##name);                          \
+            return hook(size, second, state);                                                      \
+        return state->next ? state->next(size, second, third)                                      \
+                           : first_call(size, second, own##name);                                  \
     }                                                                                              \
-    EXPORTED any_operator name __attribute__((alias("own" #name)));
+    EXPORTED __typeof__(own##name) name __attribute__((alias("own" #name)));
 
-#define DEFINE_PLAIN_NEW(name) DEFINE(name, hook_new)
-#define DEFINE_ALIGNED_NEW(name) DEFINE(name, hook_aligned_new)
-#define DEFINE_DELETE(name) DEFINE(name, hook_delete)
+#define DEFINE_DELETE(name)                                                                        \
+    static void own##name(void *block, uintptr_t second, uintptr_t third)                          \
+    {                                                                                              \
+        const struct operator_state *state = &operators[INDEX##name];                              \
+        if (likely(state->direct))                                                                 \
+            release(block);                                                                        \
+        else if (state->next)                                                                      \
+            state->next((uintptr_t)block, second, third);                                          \
+        else if (next_look_up())                                                                   \
+            own##name(block, second, third);                                                       \
+    }                                                                                              \
+    EXPORTED __typeof__(own##name) name __attribute__((alias("own" #name)));
+
+#define DEFINE_PLAIN_NEW(name) DEFINE_NEW(name, hook_new)
+#define DEFINE_ALIGNED_NEW(name) DEFINE_NEW(name, hook_aligned_new)
 PLAIN_NEWS(DEFINE_PLAIN_NEW)
 ALIGNED_NEWS(DEFINE_ALIGNED_NEW)
 DELETES(DEFINE_DELETE)
@@ -113,7 +131,7 @@ DELETES(DEFINE_DELETE)
 #define AS_ROW(name) {#name, own##name},
 static const struct {
     const char *name;
-    any_operator *own;
+    const void *own;
 } rows[] = {OPERATORS(AS_ROW)};
 
 static bool is_in_runtime(const void *address)
@@ -161,7 +179,9 @@ void operators_look_up(const struct code_range *allocator)
             dlsym(RTLD_DEFAULT, rows[index].name) != rows[index].own ||
             (address && !is_in_runtime(address) && !range_holds(allocator, (uintptr_t)address));
     }
-    for (struct operator_state *state = operators; state < operators + OPERATOR_COUNT; state++)
+    for (struct operator_state *state = operators; state < operators + OPERATOR_COUNT; state++) {
         state->direct =
             !host_has_own || !state->next || range_holds(allocator, (uintptr_t)state->next);
+        state->next = state->next ? state->next : no_operator;
+    }
 }

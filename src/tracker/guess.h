@@ -46,7 +46,7 @@ ALWAYS_INLINE bool guess_holds(const struct guess *guess, struct caller caller)
     if (guess->pc != caller.pc || guess->sp != caller.sp ||
         (guess->bp && guess->bp != bp_mark(caller.bp)))
         return false;
-    const volatile uintptr_t *stack = (const uintptr_t *)caller.sp;
+    const uintptr_t *stack = (const uintptr_t *)caller.sp;
     const struct guess_group *group = guess->groups, *end = guess->end;
     do {
 #pragma GCC unroll 4

@@ -1,6 +1,7 @@
 /* Everything in the tracker that depends on the processor. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <xmmintrin.h>
 
@@ -43,6 +44,14 @@ static inline uint64_t folded_product(uint64_t left, uint64_t right)
     uint64_t high;
     __asm__("mulq %2" : "+a"(left), "=d"(high) : "r"(right) : "cc");
     return left ^ high;
+}
+
+/* Subtracts in place with one instruction, where GCC would take three. True if it wrapped. */
+static inline bool subtraction_wraps(uint64_t *counter, uint64_t amount)
+{
+    bool wrapped;
+    __asm__("subq %2, %0" : "+m"(*counter), "=@ccc"(wrapped) : "r"(amount));
+    return wrapped;
 }
 
 /* Arithmetic between these two neither traps nor leaves the host's exception flags changed. */
