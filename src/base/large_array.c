@@ -1,24 +1,33 @@
 #include "base/large_array.h"
 
-#include <stdint.h>
+#include "base/parallel.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 
-enum {
-    WORTH_HUGE_PAGES = 4 << 20
-};
-
-void prefer_huge_pages(void *memory, size_t size)
+static void *populate(void *share)
 {
-    size_t into_page = (uintptr_t)memory % PAGE_SIZE;
-    if (memory && size >= WORTH_HUGE_PAGES)
-        madvise((char *)memory - into_page, size + into_page, MADV_HUGEPAGE);
+    const struct iovec *pages = share;
+    madvise(pages->iov_base, pages->iov_len, MADV_POPULATE_WRITE);
+    return NULL;
+}
+
+void prefault(void *memory, size_t size)
+{
+    struct iovec shares[MAX_SHARES];
+    size_t count = count_shares(size), share_size = size / count & PAGE_MASK;
+    char *first_page = (char *)memory - (uintptr_t)memory % PAGE_SIZE;
+    for (size_t i = 0; i < count; i++)
+        shares[i] = (struct iovec){first_page + i * share_size, share_size};
+    work_in_parallel(populate, shares, count, sizeof *shares);
 }
 
 void *large_array(size_t count, size_t item_size)
 {
     void *array = calloc(count + 1, item_size);
-    prefer_huge_pages(array, count * item_size);
+    if (array)
+        prefault(array, count * item_size);
     return array;
 }

@@ -15,10 +15,9 @@ int block_table_expect(struct block_table *table, size_t count)
 {
     if (count > MAX_BLOCKS)
         return -E2BIG;
-    if (!vec_reserve(table, count + 1) || !vec_reserve(&table->cards, count / 2 + 1))
+    if (!vec_reserve(table, count + count / 8 + 1) || !vec_reserve(&table->cards, count / 2 + 1))
         return -ENOMEM;
-    prefer_huge_pages(table->items, count * sizeof *table->items);
-    prefer_huge_pages(table->cards.items, table->cards.capacity * sizeof(struct card));
+    prefault(table->items, count * sizeof *table->items);
     return 0;
 }
 

@@ -82,7 +82,7 @@ static bool search_from(struct solver *solver, uint32_t root, struct open_vertex
 
 static bool rank_vertices(struct solver *solver, size_t vertex_count)
 {
-    struct open_vertex *stack = large_array(vertex_count, sizeof *stack);
+    struct open_vertex *stack = calloc(vertex_count, sizeof *stack);
     bool done = stack;
     give_rank(solver, vertex_count - 1, 0);
     for (size_t root = solver->graph->blocks.count; done && root < vertex_count - 1; root++)

@@ -10,7 +10,6 @@
 enum {
     LONG_BYTES = 8,
     MAX_BUILTIN_FIELDS = 4,
-    OBJECT_BYTES = 8, /* VisualVM adds this to each array, and gives up if it is 0 */
 };
 
 static const struct builtin {
@@ -66,8 +65,9 @@ static bool add_builtin_classes(struct dump_plan *plan)
 {
     for (const struct builtin *builtin = builtins; builtin < builtins + BUILTIN_CLASSES;
          builtin++) {
+        /* VisualVM takes the size of Object, less one id, for the size of an array's element. */
         struct dump_class class = {.superclass = builtin->superclass,
-                                   .instance_size = OBJECT_BYTES};
+                                   .instance_size = 2 * plan->id_size};
         if (!add_class(plan, builtin->name, class))
             return false;
         for (size_t i = 0; i < MAX_BUILTIN_FIELDS && builtin->fields[i].name; i++) {

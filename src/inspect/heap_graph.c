@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-int heap_graph_check_complete(struct ledger_reader *reader, uint32_t heap, struct error *error)
+static int check_complete(struct ledger_reader *reader, uint32_t heap, struct error *error)
 {
     struct ledger_heap_summary summary;
     if (!ledger_heap_summary(reader, heap, &summary))
@@ -31,20 +31,8 @@ static int add_blocks(void *table, const struct ledger_block *blocks, size_t cou
     return block_table_add(table, blocks, count);
 }
 
-static int read_blocks(struct ledger_reader *reader, struct heap_graph *graph, struct error *error)
+static int explain(int result, struct error *error)
 {
-    struct ledger_heap_summary summary = {0};
-    ledger_heap_summary(reader, graph->heap, &summary);
-    int result = block_table_expect(&graph->blocks, summary.live_objects);
-    if (result == 0)
-        result = ledger_each_block(reader, graph->heap, add_blocks, &graph->blocks, error);
-    if (result == 0)
-        result = block_table_finish(&graph->blocks);
-    if (result == 0) {
-        graph->first_reference = large_array(graph->blocks.count + 1, sizeof(uint32_t));
-        result = graph->first_reference ? 0 : -ENOMEM;
-    }
-
     if (result == -E2BIG)
         return error_set(error, E2BIG, "a scan takes at most %u blocks", MAX_BLOCKS);
     if (result == -EILSEQ)
@@ -52,10 +40,37 @@ static int read_blocks(struct ledger_reader *reader, struct heap_graph *graph, s
     return result == -ENOMEM ? error_no_memory(error) : result;
 }
 
+int heap_graph_read_blocks(struct heap_graph *graph, struct ledger_reader *reader,
+                           struct error *error)
+{
+    int result = check_complete(reader, graph->heap, error);
+    if (result == 0)
+        result = ledger_each_block(reader, graph->heap, add_blocks, &graph->blocks, error);
+    if (result == 0)
+        result = block_table_finish(&graph->blocks);
+    if (result == 0 && !vec_reserve(&graph->first_reference, graph->blocks.count + 1))
+        result = -ENOMEM;
+    return explain(result, error);
+}
+
+/* Most heaps have about one reference to each block. */
+static int make_room(struct heap_graph *graph, uint64_t blocks)
+{
+    int result = block_table_expect(&graph->blocks, blocks);
+    if (result < 0)
+        return result;
+    if (!vec_reserve(&graph->first_reference, graph->blocks.capacity) ||
+        !vec_reserve(&graph->references, 2 * blocks + 1))
+        return -ENOMEM;
+    prefault(graph->first_reference.items, blocks * sizeof(uint32_t));
+    prefault(graph->references.items, blocks * sizeof(uint32_t));
+    return 0;
+}
+
 int heap_graph_new(struct ledger_reader *reader, uint32_t heap, struct heap_graph **out,
                    struct error *error)
 {
-    int result = heap_graph_check_complete(reader, heap, error);
+    int result = check_complete(reader, heap, error);
     if (result < 0)
         return result;
     struct heap_graph *graph = malloc(sizeof *graph);
@@ -63,7 +78,9 @@ int heap_graph_new(struct ledger_reader *reader, uint32_t heap, struct heap_grap
         return error_no_memory(error);
     *graph = (struct heap_graph){.heap = heap, .contents_fd = -1};
 
-    result = read_blocks(reader, graph, error);
+    struct ledger_heap_summary summary = {0};
+    ledger_heap_summary(reader, heap, &summary);
+    result = explain(make_room(graph, summary.live_objects), error);
     if (result < 0) {
         heap_graph_free(graph);
         return result;
@@ -77,8 +94,8 @@ void heap_graph_free(struct heap_graph *graph)
     if (!graph)
         return;
     block_table_free(&graph->blocks);
-    free(graph->first_reference);
-    free(graph->references);
+    vec_free(&graph->first_reference);
+    vec_free(&graph->references);
     VEC_EACH (root, &graph->roots)
         free(root->name);
     vec_free(&graph->roots);

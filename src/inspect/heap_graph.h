@@ -33,8 +33,8 @@ struct heap_graph {
     struct block_table blocks;
     /* Block n refers to the blocks from references[first_reference[n]] up to where those of
      * block n + 1 begin. A block may be listed twice. */
-    uint32_t *first_reference;
-    uint32_t *references;
+    VEC(uint32_t) first_reference;
+    block_list references;
     VEC(struct root) roots;
     block_list root_targets;
     uint64_t pause;  /* how long the process was held up */
@@ -47,14 +47,15 @@ struct capture_request {
     bool contents; /* only for the process's owner */
 };
 
-/* Reads the blocks of a heap that holds still, and leaves the references and roots to the caller.
- * Fails with the reason if the ledger does not hold every block. */
+/* Makes an empty graph with room for the heap as it is now, so that the process is not kept waiting
+ * for that. Fails with the reason if the ledger does not hold every block. */
 int heap_graph_new(struct ledger_reader *reader, uint32_t heap, struct heap_graph **out,
                    struct error *error);
 void heap_graph_free(struct heap_graph *graph);
 
-/* Fails as heap_graph_new would, before anything is stopped in vain. */
-int heap_graph_check_complete(struct ledger_reader *reader, uint32_t heap, struct error *error);
+/* Call it once the heap holds still. The caller then adds the references and the roots. */
+int heap_graph_read_blocks(struct heap_graph *graph, struct ledger_reader *reader,
+                           struct error *error);
 
 /* Says that a root refers to a block. False if memory ran out. */
 bool heap_graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t tid,
@@ -70,8 +71,9 @@ struct targets {
 
 static inline struct targets block_targets(const struct heap_graph *graph, uint32_t block)
 {
-    uint32_t first = graph->first_reference[block];
-    return (struct targets){graph->references + first, graph->first_reference[block + 1] - first};
+    uint32_t first = graph->first_reference.items[block];
+    return (struct targets){graph->references.items + first,
+                            graph->first_reference.items[block + 1] - first};
 }
 
 static inline struct targets root_targets(const struct heap_graph *graph, const struct root *root)

@@ -20,24 +20,28 @@ struct marker {
 /* Changes the mark of `start`, and of all that it reaches through blocks with the same mark. */
 static inline bool flood(const struct marker *marker, uint32_t start, enum mark from, enum mark to)
 {
-    const uint32_t *first_reference = marker->graph->first_reference;
-    const uint32_t *references = marker->graph->references;
+    const uint32_t *first_reference = marker->graph->first_reference.items;
+    const uint32_t *references = marker->graph->references.items;
     uint8_t *marks = marker->marks;
     uint32_t *bottom = marker->pending, *top = bottom;
     marks[start] = to;
-    for (*top++ = start; top > bottom;) {
-        uint32_t block = *--top;
+    for (uint32_t block = start; block != NO_BLOCK;) {
         if (from == LOST && !marker->visit(marker->context, block, start))
             return false;
-        /* Backwards, so that the first field is followed first: that is how most data was built. */
+        /* The first field is followed first, which is how most data was built, and without going
+         * through the stack, which would slow a list down. */
+        uint32_t next = NO_BLOCK;
         for (uint32_t first = first_reference[block], i = first_reference[block + 1];
              i-- > first;) {
             uint32_t target = references[i];
-            if (marks[target] == from) {
-                marks[target] = to;
-                *top++ = target;
-            }
+            if (marks[target] != from)
+                continue;
+            marks[target] = to;
+            if (next != NO_BLOCK)
+                *top++ = next;
+            next = target;
         }
+        block = next == NO_BLOCK && top > bottom ? *--top : next;
     }
     return true;
 }
@@ -64,7 +68,7 @@ static bool visit_unseen(const struct marker *marker)
 bool leaks_visit(const struct heap_graph *graph, leak_visitor *visit, void *context)
 {
     struct marker marker = {graph, large_array(graph->blocks.count, sizeof(uint8_t)),
-                            large_array(graph->blocks.count, sizeof(uint32_t)), visit, context};
+                            calloc(graph->blocks.count + 1, sizeof(uint32_t)), visit, context};
     bool done = marker.marks && marker.pending;
     if (done) {
         VEC_EACH (block, &graph->root_targets) {

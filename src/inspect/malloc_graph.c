@@ -27,7 +27,7 @@ static int read_stopped(struct root_search *search, bool contents, struct error 
     struct remote_memory memory;
     int result = remote_memory_open(search->stop->pid, &memory, error);
     if (result == 0)
-        result = heap_graph_new(search->reader, HEAP_MALLOC, &search->graph, error);
+        result = heap_graph_read_blocks(search->graph, search->reader, error);
     if (result == 0) {
         search->memory = &memory;
         result = search_memory(search, contents, error);
@@ -52,23 +52,28 @@ static bool add_globals(struct heap_graph *graph, const global_slot_list *slots,
     return heap_graph_merge_roots(graph);
 }
 
+static int read_process(pid_t pid, struct root_search *search, bool contents, struct error *error)
+{
+    struct stop *stop;
+    int result = stop_process(pid, &stop, error);
+    if (result != 0)
+        return result;
+    search->stop = stop;
+    result = read_stopped(search, contents, error);
+    search->graph->pause = stop_resume(stop);
+    return result;
+}
+
 int malloc_graph_capture(pid_t pid, struct ledger_reader *reader, struct symbols *symbols,
                          const struct capture_request *request,
                          const struct exiting_thread *exiting, struct heap_graph **out,
                          struct error *error)
 {
-    struct stop *stop;
-    int result = heap_graph_check_complete(reader, HEAP_MALLOC, error);
-    if (result == 0)
-        result = stop_process(pid, &stop, error);
-    if (result != 0)
-        return result;
-
     global_slot_list globals = {0};
-    struct root_search search = {stop, .reader = reader, .exiting = exiting, .globals = &globals};
-    result = read_stopped(&search, request->contents, error);
-    uint64_t pause = stop_resume(stop);
-
+    struct root_search search = {.reader = reader, .exiting = exiting, .globals = &globals};
+    int result = heap_graph_new(reader, HEAP_MALLOC, &search.graph, error);
+    if (result == 0)
+        result = read_process(pid, &search, request->contents, error);
     if (result == 0) {
         struct loaded_modules *modules = request->names ? loaded_modules_read(symbols, pid) : NULL;
         if (!add_globals(search.graph, &globals, modules))
@@ -80,7 +85,6 @@ int malloc_graph_capture(pid_t pid, struct ledger_reader *reader, struct symbols
         heap_graph_free(search.graph);
         return result;
     }
-    search.graph->pause = pause;
     *out = search.graph;
     return 0;
 }

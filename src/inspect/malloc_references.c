@@ -1,15 +1,11 @@
 #include "inspect/malloc_references.h"
 
-#include "base/large_array.h"
+#include "base/parallel.h"
 #include "inspect/block_contents.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <sys/user.h>
 
 enum {
-    MAX_SHARES = 8,
-    BYTES_WORTH_A_THREAD = 1 << 20,
     WORD = sizeof(uint64_t),
     CHUNK_FLAGS = 7, /* the low bits of the size that glibc keeps in the word before a block */
     CHUNK_MAPPED_ALONE = 2,
@@ -29,7 +25,6 @@ struct share {
     uint64_t current_end; /* of the usable part of the block before it */
     uint64_t last_word;   /* of the previous piece: the size of a block that starts this one */
     block_list found;
-    pthread_t thread;
     int result;
 };
 
@@ -87,7 +82,7 @@ static int search_piece(void *context, const struct piece *shared_piece)
     /* Copies, so that the stores below do not make the compiler load them again. */
     const struct block_table blocks = share->graph->blocks;
     const struct piece piece = *shared_piece;
-    uint32_t *first_reference = share->graph->first_reference;
+    uint32_t *first_reference = share->graph->first_reference.items;
     uint32_t *all = share->found.items, *found = all + share->found.count;
     uint32_t block = share->next_block, past = share->past;
     uint64_t start = roundup(piece.start, WORD), end = share->current_end;
@@ -119,15 +114,8 @@ static void *search_share(void *context)
         read_block_pieces(&reader, &share->graph->blocks, share->first, share->past, MAX_SLACK);
     free(reader.window);
     while (share->next_block < share->past)
-        share->graph->first_reference[share->next_block++] = share->found.count;
+        share->graph->first_reference.items[share->next_block++] = share->found.count;
     return NULL;
-}
-
-static size_t count_shares(const struct block_table *blocks)
-{
-    cpu_set_t usable;
-    size_t processors = sched_getaffinity(0, sizeof usable, &usable) ? 1 : CPU_COUNT(&usable);
-    return MIN(MIN(processors, MAX_SHARES), blocks->total_bytes / BYTES_WORTH_A_THREAD + 1);
 }
 
 static int append_share(block_list *all, const struct share *share)
@@ -139,52 +127,29 @@ static int append_share(block_list *all, const struct share *share)
         return -ENOMEM;
     memcpy(all->items + offset, share->found.items, share->found.count * sizeof *all->items);
     all->count += share->found.count;
-    uint32_t *first_reference = share->graph->first_reference;
+    uint32_t *first_reference = share->graph->first_reference.items;
     for (size_t block = share->first, past = share->past; block < past; block++)
         first_reference[block] += offset;
     return 0;
-}
-
-static int search_shares(struct share *shares, size_t count)
-{
-    size_t started = 1;
-    while (started < count &&
-           pthread_create(&shares[started].thread, NULL, search_share, &shares[started]) == 0)
-        started++;
-    search_share(&shares[0]);
-
-    int result = shares[0].result;
-    for (size_t i = 1; i < count; i++) {
-        if (i < started)
-            pthread_join(shares[i].thread, NULL);
-        else
-            search_share(&shares[i]);
-        result = result ?: shares[i].result ?: append_share(&shares[0].found, &shares[i]);
-    }
-    return result;
 }
 
 int malloc_references_find(struct heap_graph *graph, const struct remote_memory *memory,
                            bool foreign_allocator)
 {
     struct share shares[MAX_SHARES] = {0};
-    size_t blocks = graph->blocks.count, count = count_shares(&graph->blocks);
-    int result = 0;
-    for (size_t i = 0; i < count; i++) {
+    size_t blocks = graph->blocks.count, count = count_shares(graph->blocks.total_bytes);
+    for (size_t i = 0; i < count; i++)
         shares[i] = (struct share){graph, memory, foreign_allocator, .first = blocks * i / count,
                                    .past = blocks * (i + 1) / count};
-        /* A guess at how many there will be. The first share ends up with them all. */
-        size_t expected = 2 * (i ? blocks / count : blocks) + WINDOW_BYTES / WORD;
-        if (!vec_reserve(&shares[i].found, expected))
-            result = -ENOMEM;
-        prefer_huge_pages(shares[i].found.items, expected * sizeof(uint32_t));
-    }
-    if (result == 0)
-        result = search_shares(shares, count);
+    shares[0].found = graph->references; /* it ends up with them all */
+    work_in_parallel(search_share, shares, count, sizeof *shares);
 
-    graph->references = shares[0].found.items;
-    graph->first_reference[blocks] = shares[0].found.count;
-    for (size_t i = 1; i < count; i++)
+    int result = shares[0].result;
+    for (size_t i = 1; i < count; i++) {
+        result = result ?: shares[i].result ?: append_share(&shares[0].found, &shares[i]);
         vec_free(&shares[i].found);
+    }
+    graph->references = shares[0].found;
+    graph->first_reference.items[blocks] = graph->references.count;
     return result;
 }

@@ -1,6 +1,5 @@
 #include "inspect/runtime_graph.h"
 
-#include "base/large_array.h"
 #include "inspect/block_contents.h"
 #include "inspect/runtime.h"
 
@@ -11,7 +10,6 @@ struct reference {
 struct builder {
     pid_t pid;
     struct ledger_reader *reader;
-    uint32_t heap;
     bool contents;
     struct heap_graph *graph;
     VEC(struct reference) references; /* in the order they came */
@@ -28,7 +26,7 @@ static int note_failure(struct builder *builder, int result)
 static int read_blocks(void *context)
 {
     struct builder *builder = context;
-    int result = heap_graph_new(builder->reader, builder->heap, &builder->graph, &builder->error);
+    int result = heap_graph_read_blocks(builder->graph, builder->reader, &builder->error);
     if (result == 0 && builder->contents) {
         struct remote_memory memory;
         result = remote_memory_open(builder->pid, &memory, &builder->error);
@@ -78,16 +76,18 @@ static int add_references(void *context, uint64_t from, const uint64_t *addresse
 static bool sort_references(struct builder *builder)
 {
     struct heap_graph *graph = builder->graph;
-    graph->references = large_array(builder->references.count, sizeof *graph->references);
-    if (!graph->references)
+    if (!vec_reserve(&graph->references, builder->references.count))
         return false;
+    graph->references.count = builder->references.count;
+    uint32_t *first = graph->first_reference.items;
+    memset(first, 0, (graph->blocks.count + 1) * sizeof *first);
     VEC_EACH (reference, &builder->references)
-        graph->first_reference[reference->from]++;
+        first[reference->from]++;
     for (size_t block = 0; block < graph->blocks.count; block++)
-        graph->first_reference[block + 1] += graph->first_reference[block];
+        first[block + 1] += first[block];
     for (size_t i = builder->references.count; i--;) {
         struct reference reference = builder->references.items[i];
-        graph->references[--graph->first_reference[reference.from]] = reference.to;
+        graph->references.items[--first[reference.from]] = reference.to;
     }
     return true;
 }
@@ -96,10 +96,10 @@ int runtime_graph_capture(pid_t pid, struct ledger_reader *reader, uint32_t heap
                           const struct capture_request *request, struct heap_graph **out,
                           struct error *error)
 {
-    struct builder builder = {pid, reader, heap, .contents = request->contents};
+    struct builder builder = {pid, reader, .contents = request->contents};
     struct runtime_visitor visitor = {&builder, read_blocks, add_roots, add_references};
     uint64_t pause = 0;
-    int result = heap_graph_check_complete(reader, heap, error);
+    int result = heap_graph_new(reader, heap, &builder.graph, error);
     if (result == 0)
         result = runtime_visit(reader, heap, &visitor, &pause, error);
     if (builder.failed)

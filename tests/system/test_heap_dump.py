@@ -13,7 +13,7 @@ from wire import Wire, chunk, chunk_of, packet, socket_of, string, take_string
 
 VISUALVM = "/usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar"
 HPROF_CONV = "/usr/lib/android-sdk/platform-tools/hprof-conv"
-ARRAY_HEADER = 16  # what VisualVM adds to an array's size
+ARRAY_HEADER = 24  # what VisualVM adds to an array's size
 
 
 def through_visualvm(box, dump):
@@ -83,7 +83,7 @@ def test_each_block_has_its_stack(box, structures):
             heap += body
     before_length = heap.index(struct.pack(">I", 600000 // 8))
     stack = traces[heap[before_length - 4:before_length]]
-    assert stack[:2] == ["new_text", "structures"] and "main" in stack
+    assert stack[:4] == ["new_text", "structures", "call_deep", "play_scenario"]
 
 
 def test_hprof_conv_converts_the_android_form(box, structures):

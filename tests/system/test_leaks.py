@@ -45,6 +45,12 @@ def linked_with(library):
     return ["-Wl,--no-as-needed", f"-l:{library}"]
 
 
+def leaks_of_the_program(box, profile):
+    """Leaves out the one block that tcmalloc itself leaks as it starts."""
+    (box.folder / "tcmalloc.supp").write_text("leak:MallocExtension::Register\n")
+    return box.json("leaks", profile, "--suppressions", "tcmalloc.supp")
+
+
 def with_plugin():
     return {"PLUGIN": str(program("graph/plugin.c", "-shared", "-fPIC"))}
 
@@ -94,7 +100,7 @@ def test_a_block_held_in_an_unusual_place_is_no_leak(box, scenario):
 @pytest.mark.parametrize("scenario", ["list", "in_freed_block", "mapped_alone", "in_ended_thread"])
 def test_leaks_under_another_allocator(box, library, scenario):
     profile = at_exit(box, program("graph/leaky.c", *linked_with(library)), scenario)
-    assert kinds(box.json("leaks", profile)) == LEAKS[scenario]
+    assert kinds(leaks_of_the_program(box, profile)) == LEAKS[scenario]
 
 
 @pytest.mark.parametrize("library", OTHER_ALLOCATORS)
@@ -102,7 +108,7 @@ def test_leaks_under_another_allocator(box, library, scenario):
 def test_no_false_leak_under_another_allocator(box, library, scenario):
     profile = at_exit(box, program("graph/held.c", *linked_with(library)), scenario,
                       env=with_plugin())
-    assert leaked(box.json("leaks", profile)) == THE_ONE_LEAK
+    assert leaked(leaks_of_the_program(box, profile)) == THE_ONE_LEAK
 
 
 def test_threads_that_come_go_and_reallocate_cause_no_false_leak(box):

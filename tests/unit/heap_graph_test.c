@@ -87,14 +87,14 @@ static void make_model(struct model *model)
     struct heap_graph *graph = model->graph;
     size_t blocks = model->blocks, most_targets = 2 + below(4), count = 0;
     *graph = (struct heap_graph){.blocks.count = blocks, .contents_fd = -1};
-    graph->first_reference = calloc(blocks + 1, sizeof(uint32_t));
-    graph->references = calloc(blocks * most_targets, sizeof(uint32_t));
+    graph->first_reference.items = calloc(blocks + 1, sizeof(uint32_t));
+    graph->references.items = calloc(blocks * most_targets, sizeof(uint32_t));
     for (size_t block = 0; block < blocks; block++) {
         for (size_t left = below(most_targets); left; left--) {
-            graph->references[count] = below(blocks);
-            model->refers[block][graph->references[count++]] = true;
+            graph->references.items[count] = below(blocks);
+            model->refers[block][graph->references.items[count++]] = true;
         }
-        graph->first_reference[block + 1] = count;
+        graph->first_reference.items[block + 1] = count;
     }
 
     for (size_t left = below(6); left; left--)
