@@ -58,7 +58,7 @@ static void handle(const char *line)
     struct request *request = parse_request(line);
     if (strcmp(request->user, "guest") == 0) {
         puts("403 please log in");
-        return; // NOLINT(clang-analyzer-unix.Malloc)
+        return;
     }
     printf("200 %s\n", render_page(request->page));
     free_request(request);

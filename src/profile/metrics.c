@@ -119,8 +119,6 @@ static const struct metric metrics[] = {
     {"peak_bytes", "The most bytes that were live at once", put_heaps, MEASURE_PEAK},
     {"allocated_bytes_total", "Bytes ever allocated", put_heaps, MEASURE_TOTAL},
     {"allocations_total", "Allocations ever made", put_heaps, MEASURE_COUNT},
-    {"temporary_allocations_total", "Allocations freed before their thread made another", put_heaps,
-     MEASURE_TEMPORARY},
     {"sample_interval_bytes", "Mean bytes between samples, or 0 if not sampling", put_heaps,
      SAMPLE_INTERVAL},
     {"resident_bytes", "Resident size of the process", put_process, RESIDENT},

@@ -6,7 +6,7 @@
 #include "protocol/bytes.h"
 
 enum {
-    MAX_PAGE_BYTES = 4000000,
+    MAX_PAGE_BYTES = 4500000,
     PAGE_PARTS = PART_SITES | PART_THREADS | PART_TIMELINE | PART_RESIDENCY,
 };
 

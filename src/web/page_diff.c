@@ -86,11 +86,14 @@ static void merge_side(struct comparison *comparison, enum diff_side side)
     const struct view *view = &comparison->sides[side]->view;
     struct profile *merged = comparison->merged;
     stack_id *twins = merge_nodes(comparison, view->profile);
+    uint32_t *memo = calloc(view->profile->frames.count, sizeof *memo);
     for (size_t i = 0; !merged->failed && i < view->heap->sites.count; i++) {
         const struct profile_site *site = &view->heap->sites.items[i];
-        struct change change = {.stack = twins[site->stack],
+        /* Merged frames have no module to tell a wrapper by, so wrappers are dropped now. */
+        struct stack_walk found = walk_from_site(view->profile, site->stack, memo);
+        struct change change = {.stack = twins[found.stack],
                                 .type = merge_string(comparison, view->profile, site->type)};
-        for (uint32_t left = page_site_of(view->profile, site->stack).wrappers; left; left--)
+        for (uint32_t left = found.line; left; left--)
             change.stack = merged->nodes.items[change.stack].parent;
         uint32_t *number =
             map_slot(&comparison->changes_by_key, map_pair(change.stack, change.type));
@@ -101,6 +104,7 @@ static void merge_side(struct comparison *comparison, enum diff_side side)
         for (size_t measure = 0; measure < MEASURES; measure++)
             comparison->changes.items[*number - 1].values[side][measure] += site->values[measure];
     }
+    free(memo);
     free(twins);
 }
 

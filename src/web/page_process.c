@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/notes.h"
+#include "profile/retainers.h"
 
 enum {
     MAX_TRACE_FRAMES = 48,
@@ -57,9 +58,9 @@ static void *sorted_copy(struct page_writer *writer, const void *items, size_t c
 static json_t *origin_json(struct page_writer *writer, stack_id stack, string_id type)
 {
     const struct profile_node *nodes = writer->profile->nodes.items;
-    struct page_site site = page_site_of(writer->profile, stack);
+    struct stack_walk site = walk_from_site(writer->profile, stack, writer->site_memo);
     json_t *frames = json_array();
-    stack = site.node;
+    stack = site.stack;
     for (size_t count = 1; stack; stack = nodes[stack].parent, count++) {
         bool last = count == MAX_TRACE_FRAMES && nodes[stack].parent;
         page_append(writer, frames,
@@ -106,8 +107,11 @@ static json_t *retainers_json(struct page_writer *writer, const struct profile_h
                               size_t rows)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < MIN(heap->retainers.count, rows); i++) {
-        const struct profile_retainer *retainer = &heap->retainers.items[i];
+    struct profile_heap largest = {0};
+    VEC_EACH (retainer, &heap->retainers)
+        writer->failed |= !vec_push(&largest.retainers, *retainer);
+    writer->failed = writer->failed || !retainers_keep_largest(&largest, rows);
+    VEC_EACH (retainer, &largest.retainers) {
         json_t *row = origin_json(writer, retainer->stack, retainer->type);
         page_set(writer, row, "label", text_json(writer, retainer->label));
         page_set(writer, row, "path", text_json(writer, retainer->path));
@@ -118,6 +122,7 @@ static json_t *retainers_json(struct page_writer *writer, const struct profile_h
         set_number(writer, row, "chain", retainer->chain_length);
         page_append(writer, list, row);
     }
+    vec_free(&largest.retainers);
     return list;
 }
 

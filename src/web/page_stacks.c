@@ -10,10 +10,10 @@ enum stack_kind { /* as in stacks.js */
 
 enum {
     OMITTED_FRAME = 0,
-    /* What these usually take in the page, with their share of the sums of omitted stacks. */
-    NODE_BYTES = 7,
-    STACK_BYTES = 20,
-    SITE_BYTES = 28,
+    /* What these usually take in the page. A sum of omitted stacks needs a node as well. */
+    NODE_BYTES = 4,
+    STACK_BYTES = 22,
+    SUM_BYTES = 30,
 };
 
 struct figures {
@@ -24,6 +24,7 @@ struct node {
     stack_id source;
     uint32_t parent;
     uint32_t stacks; /* how many end here */
+    uint32_t omitted_children;
     bool kept;
     uint32_t index; /* in the page: its own if it is kept, else its innermost kept caller's */
 };
@@ -74,6 +75,7 @@ static bool add_node(struct tree *tree, stack_id stack, uint32_t *node)
             return false;
     for (*node = marks[stack]; tree->path.count; *node = marks[stack] = tree->nodes.count - 1) {
         stack = tree->path.items[--tree->path.count];
+        tree->nodes.items[*node].omitted_children++;
         if (!vec_push(&tree->node_weights, 0) ||
             !vec_push(&tree->nodes, (struct node){.source = stack, .parent = *node}))
             return false;
@@ -116,9 +118,12 @@ static bool add_stack(struct tree *tree, stack_id source, string_id type, struct
         return true;
 
     const struct profile *profile = tree->writer->profile;
-    struct page_site found = page_site_of(profile, source);
-    struct site site = {.frame = profile->nodes.items[found.node].frame, found.line, type};
-    struct stack stack = {.wrappers = found.wrappers, .figures = figures};
+    struct stack_walk found = walk_from_site(profile, source, tree->writer->site_memo);
+    struct site site = {.frame = profile->nodes.items[found.stack].frame, found.line, type};
+    struct stack stack = {.wrappers = found.line, .figures = figures};
+    struct place place;
+    for (struct stack_walk walk = {profile, source, 0}; walk.stack != found.stack; stack.wrappers++)
+        stack_next(&walk, &place);
     if (!add_node(tree, source, &stack.node) || !add_site(tree, site, &stack.site))
         return false;
     tree->nodes.items[stack.node].stacks++;
@@ -200,7 +205,7 @@ static bool choose(struct tree *tree, size_t budget)
         site->kept = true;
         page_frame(writer, site->frame);
         page_string(writer, site->type);
-        spent += SITE_BYTES;
+        spent += SUM_BYTES;
     }
     for (size_t i = 0; ordered && i < tree->nodes.count; i++) {
         if (spent + writer->table_bytes - start > budget)
@@ -209,6 +214,9 @@ static bool choose(struct tree *tree, size_t budget)
         node->kept = true;
         frame_of(tree, node);
         spent += NODE_BYTES + (size_t)node->stacks * STACK_BYTES;
+        spent += node->omitted_children ? SUM_BYTES : 0;
+        if (node->source && --tree->nodes.items[node->parent].omitted_children == 0)
+            spent -= SUM_BYTES;
     }
     free(sites);
     free(nodes);

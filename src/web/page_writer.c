@@ -1,7 +1,6 @@
 #include "web/page_writer.h"
 
 #include "base/text.h"
-#include "profile/stack.h"
 
 enum {
     MAX_TEXT_BYTES = 1000,
@@ -47,9 +46,11 @@ bool page_writer_open(struct page_writer *writer, const struct profile *profile)
         .string_of = calloc(profile->strings.count, sizeof *writer->string_of),
         .frame_of = calloc(profile->frames.count, sizeof *writer->frame_of),
         .frame_count = 1,
+        .site_memo = calloc(profile->frames.count, sizeof *writer->site_memo),
         .node_marks = calloc(profile->nodes.count, sizeof *writer->node_marks),
     };
-    if (!writer->strings || !writer->string_of || !writer->frame_of || !writer->node_marks)
+    if (!writer->strings || !writer->string_of || !writer->frame_of || !writer->site_memo ||
+        !writer->node_marks)
         return false;
     const uint32_t marker[] = {0, 1, add_text(writer, "[omitted]"), 0, 0};
     for (size_t i = 0; i < COUNT_OF(marker); i++)
@@ -62,6 +63,7 @@ void page_writer_close(struct page_writer *writer)
     profile_free(writer->strings);
     free(writer->string_of);
     free(writer->frame_of);
+    free(writer->site_memo);
     free(writer->node_marks);
     buffer_free(&writer->frames);
 }
@@ -160,15 +162,4 @@ void page_append(struct page_writer *writer, json_t *array, json_t *value)
 void page_set(struct page_writer *writer, json_t *object, const char *key, json_t *value)
 {
     writer->failed |= json_object_set_new(object, key, value) != 0;
-}
-
-struct page_site page_site_of(const struct profile *profile, stack_id stack)
-{
-    struct place site = stack_site(profile, stack), place;
-    struct stack_walk walk = {profile, stack, 0};
-    struct page_site found = {stack, 0, 0};
-    while (stack_next(&walk, &place) &&
-           (place.frame != site.frame || memcmp(&place.line, &site.line, sizeof site.line) != 0))
-        found = (struct page_site){walk.stack, walk.line, found.wrappers + 1};
-    return found;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/select.h"
+#include "profile/stack.h"
 #include "protocol/bytes.h"
 
 #include <jansson.h>
@@ -23,6 +24,7 @@ struct page_writer {
     uint32_t *frame_of;      /* the same. The page's frame 0 is the marker "[omitted]" */
     uint32_t frame_count;
     struct buffer frames;
+    uint32_t *site_memo;  /* for walk_from_site */
     uint32_t *node_marks; /* one for each of the profile's nodes; whoever sets one clears it */
 };
 
@@ -47,11 +49,3 @@ json_t *page_numbers(const uint64_t *numbers, size_t count);
 /* These take over the value, and note a failure, such as a NULL one, in the writer. */
 void page_append(struct page_writer *writer, json_t *array, json_t *value);
 void page_set(struct page_writer *writer, json_t *object, const char *key, json_t *value);
-
-/* The node in which a stack's site lies, and how many of that node's lines are inside the site. */
-struct page_site {
-    stack_id node;
-    uint32_t line;
-    uint32_t wrappers; /* how many lines of the whole stack are inside the site */
-};
-struct page_site page_site_of(const struct profile *profile, stack_id stack);

@@ -11,6 +11,8 @@ import { locationOf } from "./stacks.js";
 const FIRST_ROWS = 12;
 const MORE_ROWS = 100;
 const TRACE_ROWS = 14;
+/** So few are not worth a button. */
+const SPARE_ROWS = 3;
 
 /** @type {Place} */
 export const NO_PLACE = { name: "[no stack]", file: "", line: 0, module: "", inlined: false };
@@ -21,7 +23,8 @@ export const NO_PLACE = { name: "[no stack]", file: "", line: 0, module: "", inl
  * @param {View} view @param {string} key @param {T[]} items
  */
 export function firstOf(view, key, items, first = FIRST_ROWS) {
-  const length = view.lengths.get(key) ?? first;
+  const asked = view.lengths.get(key) ?? first;
+  const length = items.length <= asked + SPARE_ROWS ? items.length : asked;
   const lengthen = () => {
     view.lengths.set(key, length + MORE_ROWS);
     view.render(view);

@@ -17,9 +17,8 @@ const SITE_STACKS = 3;
 function sortSites(sites, column) {
   const byName = (/** @type {Site} */ a, /** @type {Site} */ b) => (a.key < b.key ? -1 : 1);
   if (!column) return [...sites].sort(byName);
-  return sites
-    .filter((site) => column.value(site))
-    .sort((a, b) => column.value(b) - column.value(a) || byName(a, b));
+  const size = (/** @type {Site} */ site) => Math.abs(column.value(site));
+  return sites.filter(size).sort((a, b) => size(b) - size(a) || byName(a, b));
 }
 
 /** @param {View} view @param {string} sorted @param {Column | undefined} column */

@@ -53,7 +53,8 @@ function renderPickers(view) {
 
   const directions = (report.diff ? process.heaps : []).map((one) => {
     const attributes = { "aria-pressed": String(one === heap) };
-    return button(one.name, attributes, () => view.choose({ heap: one.name, zoom: [] }), one.name);
+    const label = `${one.name} ${formatMeasure(one.totals[view.measure], view.measure)}`;
+    return button(one.name, attributes, () => view.choose({ heap: one.name, zoom: [] }), label);
   });
   replace("direction", ...directions);
   byId("direction").hidden = !report.diff;

@@ -98,10 +98,10 @@ export class Timeline {
 
   /** @param {number} column @param {string} name */
   series(column, name) {
-    const line = this.points.map((point) => `${this.x(point[0])},${this.y(point[column])}`);
-    const base = [this.end, this.points[0][0]].map((time) => `${this.x(time)},${this.y(0)}`);
+    const line = [[0, 0, 0], ...this.points].map((at) => `${this.x(at[0])},${this.y(at[column])}`);
+    const corner = `${this.x(this.end)},${this.y(0)}`;
     return [
-      svg("polygon", { class: `area ${name}`, points: [...line, ...base].join(" ") }),
+      svg("polygon", { class: `area ${name}`, points: [...line, corner].join(" ") }),
       svg("polyline", { class: `line ${name}`, points: line.join(" ") }),
     ];
   }

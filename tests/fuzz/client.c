@@ -51,10 +51,13 @@ static void run_client(const uint8_t *data, size_t size)
     const struct profile_request request = {PARTS_WITHOUT_STOPPING | PART_THREAD_STACKS};
     struct profile *profile;
     struct error error;
-    if (target_read("peer", 0, &request, &profile, &error) == 0) {
+    struct target *target = NULL;
+    if (target_open("peer", 0, &target, &error) == 0 &&
+        target_load(target, &request, &profile, &error) == 0) {
         fuzz_use_profile(profile);
         profile_free(profile);
     }
+    target_free(target);
     close(server_end);
 }
 

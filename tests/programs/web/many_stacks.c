@@ -23,10 +23,9 @@ void *volatile kept;
         __asm__ volatile("# " #name);                                                              \
     }
 #define SITE(name)                                                                                 \
-    static __attribute__((noinline)) void make_record_##name(uint64_t size, unsigned depth)        \
+    static __attribute__((noinline)) void make_record_##name(uint64_t size, unsigned rounds)       \
     {                                                                                              \
-        (void)depth;                                                                               \
-        for (int i = 0; i < 2; i++) {                                                              \
+        for (int i = 0; i < (int)rounds; i++) {                                                    \
             if (i)                                                                                 \
                 free(kept);                                                                        \
             kept = malloc(size);                                                                   \
@@ -62,7 +61,7 @@ static inline __attribute__((always_inline)) void descend(uint64_t path, unsigne
     else if (depth)
         steps[(mixed >> 4 * depth) % 16](path, depth - 1);
     else
-        sites[mixed >> (64 - SITE_BITS)](16 + (mixed >> 40) % 64 * ((mixed >> 32) % 16), 0);
+        sites[mixed >> (64 - SITE_BITS)](16 + (mixed >> 40) % 64 * ((mixed >> 32) % 16), 2);
 }
 
 int main(int argc, char **argv)
