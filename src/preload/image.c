@@ -67,7 +67,7 @@ static enum obstacle file_obstacle(int folder, const char *path, union head *hea
     struct stat status = {0};
     bool runnable = is_runnable(folder, path, &status);
     long fd = runnable ? system_call(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC) : -1;
-    bool is_loader = strstr(path, "/ld-linux-x86-64.so") || strstr(path, "/ld.so");
+    bool is_loader = runnable && (strstr(path, "/ld-linux-x86-64.so") || strstr(path, "/ld.so"));
     memset(head, 0, sizeof *head);
     if (fd < 0)
         return runnable && changes_identity(&status) ? OBSTACLE_SETUID : OBSTACLE_NONE;

@@ -261,10 +261,10 @@ static void submit(struct archive *archive, struct process *process,
     }
     job->job = (struct job){.work = entry_work, .finish = entry_finish};
     job->archive = archive;
-    if (process)
-        job->process = process_hold(process);
-    else
+    if (untracked)
         job->untracked = *untracked;
+    else
+        job->process = process_hold(process);
     if (worker_submit(archive->worker, &job->job, NULL) < 0) { /* so there is no other thread */
         entry_work(&job->job);
         entry_finish(&job->job);

@@ -2,6 +2,7 @@
 #include "run/verdict.h"
 
 #include "base/units.h"
+#include "profile/select.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -44,14 +45,6 @@ static bool is_over(const struct hearing *hearing, const struct size_limit *limi
     return true;
 }
 
-static uint64_t leaked_bytes(const struct profile_heap *heap)
-{
-    uint64_t bytes = 0;
-    VEC_EACH (leak, &heap->leaks)
-        bytes += leak->direct_bytes + leak->indirect_bytes;
-    return bytes;
-}
-
 /* NULL if the figures are whole. An image that exec replaced has no leaks to look for. */
 static const char *why_unmeasured(const struct hearing *hearing, const struct run_options *options)
 {
@@ -81,8 +74,8 @@ void verdict_judge(struct verdict *verdict, const struct run_options *options,
         const struct profile_heap *heap = &process->heaps.items[HEAP_MALLOC];
         over |= is_over(&hearing, &options->max_peak, heap->totals[MEASURE_PEAK], "peaked at",
                         "--max-peak");
-        over |=
-            is_over(&hearing, &options->max_leaked, leaked_bytes(heap), "leaked", "--max-leaked");
+        over |= is_over(&hearing, &options->max_leaked, heap_leak_total(heap).bytes, "leaked",
+                        "--max-leaked");
     }
     const char *reason = over ? NULL : why_unmeasured(&hearing, options);
     if (reason)

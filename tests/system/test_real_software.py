@@ -128,7 +128,8 @@ def test_git(box):
 def test_node(box):
     script = """
         const kept = Buffer.alloc(50e6, 1);
-        require("child_process").execFile("echo", [String(kept.length)], (_, text) => console.log(text));
+        require("child_process").execFile("echo", [`${kept.length}`],
+                                          (_, text) => console.log(text));
     """
     result = record_unchanged(box, "node", "-e", script, run=["--sample"])
     assert 50e6 < box.json("info", result.profile)["peak_bytes"] < 100e6

@@ -206,7 +206,8 @@ def test_a_child_with_no_descriptors_runs_and_is_reported(box, free):
 
 def test_a_stranger_with_the_token_is_not_adopted(box):
     launcher = start(box, "sh", "-c", "echo $LD_PRELOAD; echo $HEAPWIRE_ATTACH; read line; true")
-    stolen = {name: launcher.stdout.readline().strip() for name in ("LD_PRELOAD", "HEAPWIRE_ATTACH")}
+    names = ("LD_PRELOAD", "HEAPWIRE_ATTACH")
+    stolen = {name: launcher.stdout.readline().strip() for name in names}
     stranger = box.start(simple(), "hold", 5000, env=stolen)
     assert stranger.stdout.readline() == "ready\n"
     assert finish(launcher) == 0

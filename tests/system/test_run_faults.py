@@ -126,7 +126,8 @@ def test_a_full_disk_sends_the_profile_to_the_temporary_folder(box):
     script = 'mkdir small; mount -t tmpfs -o size=64k none small; "$@"; s=$?; ls -A small; exit $s'
     result = box.call(
         "unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh",
-        HEAPWIRE, "run", "-q", "-o", "small/p.gz", "sh", "-c", "cat /dev/zero >small/filler 2>&-; :",
+        HEAPWIRE, "run", "-q", "-o", "small/p.gz",
+        "sh", "-c", "cat /dev/zero >small/filler 2>&-; :",
         env={"TMPDIR": str(box.folder)}, status=125,
     )
     assert result.stdout == "filler\n"
