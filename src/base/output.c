@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define OWN_DESCRIPTORS "/proc/thread-self/fd"
+
 enum {
     MAX_NAME_ATTEMPTS = 100000
 };
@@ -27,6 +29,30 @@ static int standard_stream(const char *path)
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
         return STDOUT_FILENO;
     return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
+static int folder_length(const struct output *output)
+{
+    return (int)(path_last_part(output->path) - output->path);
+}
+
+struct folder {
+    char path[PATH_MAX + 1];
+};
+
+static struct folder folder_of(const struct output *output)
+{
+    struct folder folder;
+    snprintf(folder.path, sizeof folder.path, "%.*s.", folder_length(output), output->path);
+    return folder;
+}
+
+/* In a folder such as /tmp, another user's file may be writable and still not ours to replace. */
+static bool may_replace(const struct output *output, uid_t owner)
+{
+    struct stat folder;
+    return owner == geteuid() || geteuid() == 0 || stat(folder_of(output).path, &folder) < 0 ||
+           !(folder.st_mode & S_ISVTX) || folder.st_uid == geteuid();
 }
 
 /* Decides where the bytes will go. Returns 0 or an errno. */
@@ -52,12 +78,9 @@ static int locate(struct output *output, const char *path)
     if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
         return errno;
     output->direct = !S_ISREG(status.st_mode);
-    return output->direct || !S_ISLNK(entry.st_mode) || realpath(path, output->path) ? 0 : errno;
-}
-
-static int folder_length(const struct output *output)
-{
-    return (int)(path_last_part(output->path) - output->path);
+    if (!output->direct && S_ISLNK(entry.st_mode) && !realpath(path, output->path))
+        return errno;
+    return output->direct || may_replace(output, status.st_uid) ? 0 : EPERM;
 }
 
 static void name_draft(struct output *output)
@@ -66,12 +89,11 @@ static void name_draft(struct output *output)
              folder_length(output), output->path, (unsigned)gettid(), clock_now(CLOCK_REALTIME));
 }
 
-/* A draft with no name vanishes if we are killed; not every file system has them. */
+/* A draft with no name vanishes if we are killed. That takes /proc, and not every file system. */
 static int open_draft(struct output *output)
 {
-    char folder[PATH_MAX + 1];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(output), output->path);
-    output->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (access(OWN_DESCRIPTORS, F_OK) == 0)
+        output->fd = open(folder_of(output).path, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (output->fd < 0) {
         name_draft(output);
         output->fd = open(output->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
@@ -157,7 +179,7 @@ static int finish_writing(struct output *output)
 {
     if (!output->direct && !*output->draft) {
         char self[40];
-        snprintf(self, sizeof self, "/proc/self/fd/%d", output->fd);
+        snprintf(self, sizeof self, OWN_DESCRIPTORS "/%d", output->fd);
         name_draft(output);
         if (linkat(AT_FDCWD, self, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW) < 0)
             return errno;

@@ -24,7 +24,7 @@ static struct {
 
 struct listing {
     const struct view *view;
-    VEC(const struct profile_record *) records; /* of the chosen heap, or of all */
+    const struct profile_list *list;
 };
 
 static const char *heap_name(const struct view *view, uint32_t id)
@@ -43,7 +43,7 @@ static size_t limited(size_t count)
 static json_t *json_record(const void *context, size_t row)
 {
     const struct listing *listing = context;
-    const struct profile_record *record = listing->records.items[row];
+    const struct profile_record *record = &listing->list->records.items[row];
     json_t *object = json_site(listing->view->profile, record->stack, record->type);
     json_put_count(object, "size", record->size);
     json_put_count(object, "thread", record->thread);
@@ -53,17 +53,18 @@ static json_t *json_record(const void *context, size_t row)
 
 static void print_json(const struct listing *listing)
 {
-    size_t rows = limited(listing->records.count);
+    size_t rows = limited(listing->list->records.count);
     json_t *object = json_view(listing->view);
     json_put(object, "list", json_string(list_names[options.list]));
-    json_put_count(object, "omitted", listing->records.count - rows);
+    json_put_count(object, "omitted", listing->list->records.count - rows);
     json_print_rows(object, (struct json_rows){"allocations", rows, json_record, listing});
 }
 
 static void print_record_stack(void *context, size_t row, FILE *out)
 {
     const struct listing *listing = context;
-    print_stack(out, listing->view->profile, listing->records.items[row]->stack, 4, options.depth);
+    print_stack(out, listing->view->profile, listing->list->records.items[row].stack, 4,
+                options.depth);
 }
 
 /* Returns how many rows there are in all. */
@@ -72,8 +73,8 @@ static size_t print_records(struct listing *listing)
     struct table table = {.columns = ">BYTES|>THREAD|HEAP|SITE",
                           .after_row = options.stacks ? print_record_stack : NULL,
                           .context = listing};
-    for (size_t row = 0; row < limited(listing->records.count); row++) {
-        const struct profile_record *record = listing->records.items[row];
+    for (size_t row = 0; row < limited(listing->list->records.count); row++) {
+        const struct profile_record *record = &listing->list->records.items[row];
         table_cell(&table, "%s", format_count(record->size).text);
         table_cell(&table, "%u", record->thread);
         table_cell(&table, "%s", heap_name(listing->view, record->heap));
@@ -81,17 +82,16 @@ static size_t print_records(struct listing *listing)
                    site_label_via(listing->view->profile, record->stack, record->type));
     }
     table_print(&table, stdout);
-    return listing->records.count;
+    return listing->list->records.count;
 }
 
 /* Ranks the records as if they were a heap of their own. */
 static size_t print_by_site(const struct listing *listing)
 {
     struct profile_heap heap = {0};
-    VEC_EACH (record, &listing->records) {
-        struct profile_site site = {(*record)->stack,
-                                    (*record)->type,
-                                    {[MEASURE_COUNT] = 1, [MEASURE_TOTAL] = (*record)->size}};
+    VEC_EACH (record, &listing->list->records) {
+        struct profile_site site = {
+            record->stack, record->type, {[MEASURE_COUNT] = 1, [MEASURE_TOTAL] = record->size}};
         must(vec_push(&heap.sites, site));
     }
     struct view view = {listing->view->profile, listing->view->process, &heap};
@@ -119,11 +119,11 @@ static void print_listing(struct listing *listing, bool switched)
     const struct view *view = listing->view;
     bool by_site = options.list == LIST_FREQUENT_GARBAGE && !options.stacks;
     print_heading(stdout, &(struct view){view->profile, view->process, NULL});
-    print_line(stdout, STYLE_PLAIN, "%s%s%s: %s", list_titles[options.list],
-               switched ? ", recorded for " : "",
-               switched ? format_duration(options.duration).text : "",
-               listing->records.count ? format_count(listing->records.count).text : "none");
-    if (listing->records.count) {
+    print_line(
+        stdout, STYLE_PLAIN, "%s%s%s: %s", list_titles[options.list],
+        switched ? ", recorded for " : "", switched ? format_duration(options.duration).text : "",
+        listing->list->records.count ? format_count(listing->list->records.count).text : "none");
+    if (listing->list->records.count) {
         putchar('\n');
         size_t rows = by_site ? print_by_site(listing) : print_records(listing);
         print_omitted(rows - limited(rows));
@@ -143,15 +143,11 @@ static int allocs(const struct invocation *invocation)
         return print_failure(&error);
     }
 
-    struct listing listing = {.view = &subject.view};
-    VEC_EACH (record, &subject.view.process->lists[options.list].records)
-        if (!invocation->selection.heap || record->heap == subject.view.heap->id)
-            must(vec_push(&listing.records, record));
+    struct listing listing = {&subject.view, &subject.view.process->lists[options.list]};
     if (invocation->json)
         print_json(&listing);
     else
         print_listing(&listing, switched);
-    vec_free(&listing.records);
     subject_close(&subject);
     return EXIT_SUCCESS;
 }

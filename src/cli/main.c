@@ -4,34 +4,11 @@
 #include "cli/options.h"
 #include "cli/print.h"
 
-// clang-format off
 const struct command *const commands[] = {
-    &run_command,
-
-    &ps_command,
-
-    &info_command,
-    &top_command,
-    &allocs_command,
-    &threads_command,
-
-    &leaks_command,
-    &why_command,
-
-    &diff_command,
-    &dump_command,
-
-    &report_command,
-
-    &sample_command,
-    &chunk_command,
-
-    &adb_command,
-
-    &help_command,
-    NULL,
+    &run_command,   &ps_command,  &info_command, &top_command,  &allocs_command, &threads_command,
+    &leaks_command, &why_command, &diff_command, &dump_command, &report_command, &sample_command,
+    &chunk_command, &adb_command, &help_command, NULL,
 };
-// clang-format on
 
 static int dispatch(int argc, char **argv)
 {

@@ -28,6 +28,15 @@ int subject_load(struct subject *subject, struct profile_request request, struct
     return result < 0 ? result : adopt(subject, profile, error);
 }
 
+static void keep_one_heap(struct profile_list *list, uint32_t heap)
+{
+    size_t kept = 0;
+    VEC_EACH (record, &list->records)
+        if (record->heap == heap)
+            list->records.items[kept++] = *record;
+    list->records.count = kept;
+}
+
 int subject_load_list(struct subject *subject, enum record_list list, uint64_t duration,
                       bool *switched, struct error *error)
 {
@@ -42,9 +51,13 @@ int subject_load_list(struct subject *subject, enum record_list list, uint64_t d
     if (result < 0 || (result = adopt(subject, profile, error)) < 0)
         return result;
 
-    const struct profile_list *loaded = &subject->view.process->lists[list];
-    if (loaded->capacity || loaded->records.count || *switched)
+    struct profile_list *loaded =
+        &profile->processes.items[subject->view.process - profile->processes.items].lists[list];
+    if (loaded->capacity || loaded->records.count || *switched) {
+        if (subject->selection.heap)
+            keep_one_heap(loaded, subject->view.heap->id);
         return 0;
+    }
     if (list == LIST_RECENT)
         return error_set(error, ENODATA,
                          "%s has no recent allocations: record them with 'heapwire run --recent'",

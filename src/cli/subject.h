@@ -24,7 +24,8 @@ bool subject_connect(struct subject *subject, const struct invocation *invocatio
                      const char *name);
 /* Replaces the profile with a fresh one. The request's heap is filled in from --heap. */
 int subject_load(struct subject *subject, struct profile_request request, struct error *error);
-/* Loads a list of allocations, or explains how to get one. A running process that is not recording
+/* Loads a list of allocations, of all heaps unless --heap names one, or explains how to get it.
+ * A running process that is not recording
  * recent allocations does so for `duration` first, which sets `*switched`. */
 int subject_load_list(struct subject *subject, enum record_list list, uint64_t duration,
                       bool *switched, struct error *error);

@@ -44,9 +44,12 @@ static bool split(struct grower *grower, const struct branch *trunk, uint32_t de
             continue;
         uint32_t *slot = map_slot(&branches, place_key(&place));
         struct branch fresh = {.row = {.place = place, .depth = depth}};
-        if (!slot || (!*slot && !vec_push(&grower->pending, fresh)))
+        if (!slot || !vec_reserve(&grower->pending, grower->pending.count + 1))
             break;
-        *slot = *slot ? *slot : (uint32_t)grower->pending.count;
+        if (!*slot) {
+            grower->pending.items[grower->pending.count++] = fresh;
+            *slot = (uint32_t)grower->pending.count;
+        }
         struct branch *branch = &grower->pending.items[*slot - 1];
         branch->row.value += walker->value;
         branch->row.sole = depth && branch->row.value == trunk->row.value;

@@ -152,15 +152,15 @@ int decode_own_field(struct decoding *decoding, struct cursor field, struct erro
 {
     struct profile *profile = decoding->profile;
     struct protobuf_field version;
-    if (!protobuf_next(&field, &version) || version.number != FIELD_VERSION || !version.value)
-        decoding_fail(decoding, EBADMSG);
-    else if (version.value > FORMAT_VERSION)
+    bool versioned =
+        protobuf_next(&field, &version) && version.number == FIELD_VERSION && version.value;
+    if (versioned && version.value > FORMAT_VERSION)
         return error_set(error, ENOTSUP,
                          "the profile has format %" PRIu64 ", which needs a newer heapwire",
                          version.value);
-    else if (read_fields(decoding, &profile_schema, profile, field) &&
-             schema_each_reference(&profile_schema, profile, resolve, decoding) &&
-             check_tree(decoding) && !(frames_are_sound(profile) && retainers_are_sound(profile)))
+    if (!(versioned && read_fields(decoding, &profile_schema, profile, field) &&
+          schema_each_reference(&profile_schema, profile, resolve, decoding) &&
+          check_tree(decoding) && frames_are_sound(profile) && retainers_are_sound(profile)))
         decoding_fail(decoding, EBADMSG);
     return 0;
 }

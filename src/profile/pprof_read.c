@@ -148,6 +148,10 @@ static void read_location(struct reader *reader, struct cursor message)
     struct profile_frame frame = {.first_line = (uint32_t)profile->lines.count,
                                   .address = fields[PPROF_LOCATION_ADDRESS]};
     read_each(reader, message, PPROF_LOCATION_LINE, read_line);
+    /* The address is an offset in the file, not always the one that its symbols use. An empty line
+     * keeps the frame from being named wrongly later. */
+    if (profile->lines.count == frame.first_line)
+        require(reader, vec_push(&profile->lines, (struct profile_line){0}), ENOMEM);
     frame.line_count = (uint32_t)MIN(profile->lines.count - frame.first_line, MAX_INLINED);
 
     uint32_t mapping = map_get(&reader->mapping_ids, fields[PPROF_LOCATION_MAPPING]);

@@ -91,7 +91,8 @@ def test_long_work_shows_progress_and_clears_it(box):
 def test_the_man_page_is_clean_and_complete(box):
     page = box.call("man", "--warnings", "--nh", "-l", BUILD / "heapwire.1")
     assert not page.stderr and "@" not in page.stdout
-    sections = dict(re.findall(r"^   (\w+) \[OPTIONS\](.*?)(?=^ {0,3}\w)", page.stdout, re.M | re.S))
+    section = r"^   (\w+) \[OPTIONS\](.*?)(?=^ {0,3}\w)"
+    sections = dict(re.findall(section, page.stdout, re.MULTILINE | re.DOTALL))
     for command, options in documented_options(box).items():
         assert all(option in sections[command] for option in options if option != "--help")
 

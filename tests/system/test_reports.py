@@ -164,6 +164,11 @@ def test_allocs_lists_the_newest_first(box):
     assert "run --recent" in one_line(box.heapwire("allocs", record_sites(box), status=1))
 
 
+def test_allocs_of_one_heap(box):
+    assert box.json("allocs", PINNED, "--heap", "malloc")["allocations"][0]["size"] == 214
+    assert box.json("allocs", PINNED, "--heap", "pool")["allocations"] == []
+
+
 def test_allocs_records_for_a_moment_and_switches_back(box):
     launcher = watch_sites(box)
     box.start("yes", stdout=launcher.stdin)
@@ -203,7 +208,8 @@ def test_diff_matches_sites_across_a_rebuild(box):
     assert (report["by"], report["change"]) == ("peak", 14000)
     (site,) = report["sites"]
     assert (site["site"], site["old"], site["new"], site["line"]) == ("cache", 57000, 71000, 504)
-    assert re.search(r"-13\.7 KiB +69\.3 KiB +55\.7 KiB +cache", box.heapwire("diff", new, old).stdout)
+    backwards = box.heapwire("diff", new, old).stdout
+    assert re.search(r"-13\.7 KiB +69\.3 KiB +55\.7 KiB +cache", backwards)
     assert "No site changed" in box.heapwire("diff", old, old).stdout
 
 

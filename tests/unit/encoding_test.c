@@ -215,8 +215,8 @@ static void test_damage_is_refused_or_harmless(void **state)
         profile_to_pprof(profile, &(struct pprof_options){.standard_only = standard}, &file, NULL);
         assert_int_equal(gzip_unpack(&plain, file.data, file.size, MAX_PROFILE_BYTES), 0);
         for (size_t round = 0; round < 3 * plain.size; round++) {
-            uint8_t *byte = &plain.data[round % plain.size], original = *byte;
-            *byte = (uint8_t)(round < plain.size ? original + 1 : rand_r(&seed));
+            uint8_t *byte = &plain.data[round / 3], original = *byte;
+            *byte = (uint8_t)(round % 3 == 0 ? original + 1 : rand_r(&seed));
             struct profile *read;
             if (profile_decode(plain.data, plain.size, &read, NULL) == 0) {
                 accepted++;
