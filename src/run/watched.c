@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #define FIRST_SURVEY_AGE (100 * MILLISECOND)
+/* While the kernel counts pages, the process cannot map memory, and nobody asked for this. */
+#define LARGEST_SURVEYED_RSS (UINT64_C(1) << 30)
 
 struct watched {
     struct symbols *symbols;
@@ -141,7 +143,7 @@ static void survey(struct job *job)
 void watched_survey(struct process *process, uint64_t age, struct worker *worker)
 {
     struct watched *watched = process->context;
-    if (age < FIRST_SURVEY_AGE ||
+    if (age < FIRST_SURVEY_AGE || process->rss_bytes > LARGEST_SURVEYED_RSS ||
         (age < watched->surveyed_age * 4 && process->rss_bytes <= watched->surveyed_rss / 2 * 3))
         return;
     watched->surveyed_age = age;
