@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define WORD sizeof(uint64_t)
+
 enum {
     GAP_WORTH_READING = 16 << 10 /* about what the system calls for another piece would cost */
 };
@@ -14,9 +16,9 @@ int read_block_pieces(struct piece_reader *reader, const struct block_table *blo
 {
     int result = 0;
     for (uint64_t end = 0; result == 0 && first < past;) {
-        uint64_t start = MAX(end + margin, blocks->items[first].address) - margin;
+        uint64_t start = MAX(end + margin, blocks->items[first].address & -WORD) - margin;
         do {
-            end = MAX(end, block_end(blocks, first) + margin);
+            end = MAX(end, (block_end(blocks, first) + margin + WORD - 1) & -WORD);
             first++;
         } while (first < past && blocks->items[first].address < end + GAP_WORTH_READING &&
                  block_end(blocks, first) + margin <= start + WINDOW_BYTES);

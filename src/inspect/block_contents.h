@@ -5,7 +5,8 @@
 #include "inspect/remote_memory.h"
 
 /* Visits the memory of the blocks from `first` up to `past`, with `margin` bytes around each.
- * Blocks that lie close together come in one piece, with whatever is between them. */
+ * Blocks that lie close together come in one piece, with whatever is between them.
+ * No piece ends inside a word. */
 int read_block_pieces(struct piece_reader *reader, const struct block_table *blocks, uint32_t first,
                       uint32_t past, uint64_t margin);
 

@@ -23,7 +23,9 @@ static int check_complete(struct ledger_reader *reader, uint32_t heap, struct er
                          "a scan needs every block, but some of the %s heap's went unrecorded "
                          "because tracking was off or ran out of room",
                          summary.name);
-    return 0;
+    /* The program's mappings are roots, and must be told from the allocator's. */
+    bool has_mappings = heap == HEAP_MALLOC && ledger_heap_summary(reader, HEAP_MMAP, &summary);
+    return has_mappings ? check_complete(reader, HEAP_MMAP, error) : 0;
 }
 
 static int add_blocks(void *table, const struct ledger_block *blocks, size_t count)
@@ -80,7 +82,9 @@ int heap_graph_new(struct ledger_reader *reader, uint32_t heap, struct heap_grap
 
     struct ledger_heap_summary summary = {0};
     ledger_heap_summary(reader, heap, &summary);
-    result = explain(make_room(graph, summary.live_objects), error);
+    uint64_t possible =
+        ledger_resident_bytes(reader) / sizeof(uint32_t); /* it may be overwritten */
+    result = explain(make_room(graph, MIN(summary.live_objects, possible)), error);
     if (result < 0) {
         heap_graph_free(graph);
         return result;

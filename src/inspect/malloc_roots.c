@@ -111,7 +111,7 @@ static int search_area(struct finder *finder, const struct area *area)
     if (kind == ROOT_MAPPING)
         name = area->kind == AREA_FILE      ? path_last_part(area->mapping->path)
                : area->kind == AREA_PROGRAM ? "made by the program"
-                                            : "of the loader or the C library";
+                                            : "of other origin";
     finder->root = (struct root){.kind = kind, .tid = area->tid, .name = (char *)name};
     finder->in_globals = kind == ROOT_GLOBAL;
     finder->among_arenas =

@@ -27,6 +27,7 @@ LEAKS = {
 HELD = [
     "thread_storage", "registers", "mappings", "unreadable", "untouched", "program_break",
     "beyond_requested_size", "fibers", "signal_stack", "threads", "forked", "without_main",
+    "dense",
 ]
 OTHER_ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 THE_ONE_LEAK = (1, 77)
@@ -104,7 +105,7 @@ def test_leaks_under_another_allocator(box, library, scenario):
 
 
 @pytest.mark.parametrize("library", OTHER_ALLOCATORS)
-@pytest.mark.parametrize("scenario", ["thread_storage", "mappings", "beyond_requested_size"])
+@pytest.mark.parametrize("scenario", ["thread_storage", "mappings", "beyond_requested_size", "dense"])
 def test_no_false_leak_under_another_allocator(box, library, scenario):
     profile = at_exit(box, program("graph/held.c", *linked_with(library)), scenario,
                       env=with_plugin())
@@ -147,6 +148,18 @@ def test_a_scan_makes_no_page_resident(box):
 def test_leak_free_real_programs_show_none(box, command):
     report = box.json("leaks", at_exit(box, *command))
     assert report["leaks"] == []
+
+
+def test_a_busy_redis_shows_no_leaks(box):
+    """It uses jemalloc, interior pointers and the slack in its blocks."""
+    launcher = box.watch("redis-server", "--port", "0", "--unixsocket", "redis", "--save", "")
+    eventually((box.folder / "redis").exists, "redis to listen")
+    load = box.start("redis-benchmark", "-s", "redis", "-n", 30000, "-r", 100000, "-P", 16, "-q",
+                     "-t", "set,lpush,hset,zadd,sadd")
+    for _ in range(5):
+        assert box.json("leaks", launcher.target)["leaks"] == []
+    assert load.wait() == 0
+    assert box.json("leaks", launcher.target)["leaks"] == []
 
 
 def test_the_report_names_stacks_with_direct_leaks_first(box):

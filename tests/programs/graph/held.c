@@ -146,6 +146,19 @@ static void beyond_requested_size(void)
     block[malloc_usable_size(block) / sizeof *block - 1] = new_block();
 }
 
+/* Many pieces' worth of blocks, in which every word is the only pointer to another. */
+static void dense(void)
+{
+    for (size_t i = 0; i < 20000; i++) {
+        size_t words = 1 + i % 23;
+        void **block = calloc(1, words * sizeof *block + i % 7);
+        for (size_t word = 1; word < words; word++)
+            block[word] = calloc(1, 1 + (i + word) % 5);
+        block[0] = kept;
+        kept = block;
+    }
+}
+
 static void park(void)
 {
     void *volatile held = new_block();
@@ -339,6 +352,7 @@ int main(int argc, char **argv)
         {"untouched", untouched},
         {"program_break", program_break},
         {"beyond_requested_size", beyond_requested_size},
+        {"dense", dense},
         {"fibers", fibers},
         {"signal_stack", signal_stack},
         {"threads", threads},
