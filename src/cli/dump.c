@@ -6,6 +6,7 @@
 #include "profile/encoding.h"
 #include "profile/export.h"
 #include "profile/merge.h"
+#include "profile/notes.h"
 #include "profile/recent_chunk.h"
 
 #include <poll.h>
@@ -37,6 +38,26 @@ static int load(struct subject *subject, unsigned parts, struct error *error)
     return result;
 }
 
+static void pass_on(void *context, const char *note)
+{
+    (void)context;
+    print_notice("%s", note);
+}
+
+/* For the formats that hold one process, and have no room for the notes on its figures. */
+static int load_bare_sites(struct subject *subject, struct error *error)
+{
+    int result = load(subject, PART_SITES, error);
+    if (result < 0)
+        return result;
+    const struct profile_process *process = subject->view.process;
+    if (subject->profile->processes.count > 1 && !subject->selection.pid)
+        print_notice("writing only the largest process, %s (pid %u); --pid chooses another",
+                     profile_text(subject->profile, process->name), process->pid);
+    view_each_note(&subject->view, pass_on, NULL);
+    return 0;
+}
+
 static int write_pprof(struct subject *subject, struct output *output, struct error *error)
 {
     int result = load(subject, PARTS_WITHOUT_STOPPING, error);
@@ -61,7 +82,7 @@ static int write_pprof(struct subject *subject, struct output *output, struct er
 
 static int write_folded(struct subject *subject, struct output *output, struct error *error)
 {
-    int result = load(subject, PART_SITES, error);
+    int result = load_bare_sites(subject, error);
     if (result < 0)
         return result;
     enum measure measure =
@@ -103,7 +124,7 @@ static int write_hprof(struct subject *subject, struct output *output, struct er
 
 static int write_heapprofd(struct subject *subject, struct output *output, struct error *error)
 {
-    int result = load(subject, PART_SITES, error);
+    int result = load_bare_sites(subject, error);
     return result < 0 ? result : export_heapprofd(&subject->view, output, error);
 }
 

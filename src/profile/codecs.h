@@ -34,6 +34,16 @@ static inline bool decoding_spend(struct decoding *decoding, size_t count, size_
     return true;
 }
 
+/* Reports unfold a node into one for each call that was inlined there, so those count too. */
+static inline bool decoding_spend_on_calls(struct decoding *decoding, size_t first_node)
+{
+    const struct profile *profile = decoding->profile;
+    size_t calls = 0;
+    for (size_t node = first_node; node < profile->nodes.count; node++)
+        calls += MAX(profile->frames.items[profile->nodes.items[node].frame].line_count, 1);
+    return decoding_spend(decoding, calls, 2 * sizeof(struct profile_node));
+}
+
 static inline string_id decoding_string(struct decoding *decoding, uint64_t index)
 {
     return index < decoding->strings.count ? decoding->strings.items[index]

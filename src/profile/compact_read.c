@@ -160,7 +160,8 @@ int decode_own_field(struct decoding *decoding, struct cursor field, struct erro
                          version.value);
     if (!(versioned && read_fields(decoding, &profile_schema, profile, field) &&
           schema_each_reference(&profile_schema, profile, resolve, decoding) &&
-          check_tree(decoding) && frames_are_sound(profile) && retainers_are_sound(profile)))
+          check_tree(decoding) && frames_are_sound(profile) && retainers_are_sound(profile) &&
+          decoding_spend_on_calls(decoding, 0)))
         decoding_fail(decoding, EBADMSG);
     return 0;
 }

@@ -27,7 +27,9 @@ static int describe_failure(int failure, struct error *error)
     if (failure == -ENOMEM)
         return error_no_memory(error);
     if (failure == -EFBIG)
-        return error_set(error, EFBIG, "the profile is too large: the limit is %d GiB unpacked",
+        return error_set(error, EFBIG,
+                         "the profile is too large: it unpacks to over %d GiB, or to far more than "
+                         "its size allows",
                          MAX_PROFILE_BYTES >> 30);
     return error_set(error, EBADMSG, "the profile is damaged or cut off");
 }

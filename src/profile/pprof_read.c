@@ -277,8 +277,7 @@ static void read_sample(struct reader *reader, struct cursor message)
         site.stack = profile_node(reader->profile, site.stack, reader->frames.items[i]);
     site.type = labels.type;
     add_measures(heap->totals, site.values);
-    decoding_spend(reader->decoding, reader->profile->nodes.count - known_nodes,
-                   BYTES_FOR_AN_ID / 2);
+    decoding_spend_on_calls(reader->decoding, known_nodes);
     decoding_spend(reader->decoding, 1, sizeof site);
     require(reader, vec_push(&heap->sites, site), ENOMEM);
 }

@@ -291,6 +291,20 @@ static int choose_views(struct writer *writer, struct selection selection, struc
     return 0;
 }
 
+/* With ten million stacks or so, the samples would make the file too large for us to read back. */
+static void write_body(struct writer *writer)
+{
+    size_t header_size = writer->out.size, header_strings = writer->string_count;
+    VEC_EACH (view, &writer->views)
+        write_samples(writer, view);
+    write_code(writer);
+    if (writer->out.size >= MAX_PROFILE_BYTES) {
+        writer->out.size = header_size;
+        writer->string_count = header_strings;
+        write_comment(writer, "There are too many stacks to list as samples: use heapwire top.");
+    }
+}
+
 static bool write_file(struct writer *writer, const struct pprof_options *options)
 {
     const struct profile *profile = writer->profile;
@@ -309,9 +323,7 @@ static bool write_file(struct writer *writer, const struct pprof_options *option
     write_header(writer, options->shown      ? *options->shown
                          : writer->main.heap ? view_default_measure(&writer->main)
                                              : MEASURE_LIVE);
-    VEC_EACH (view, &writer->views)
-        write_samples(writer, view);
-    write_code(writer);
+    write_body(writer);
     return !profile->failed && !writer->out.failed && !writer->scratch.failed;
 }
 

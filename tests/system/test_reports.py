@@ -61,6 +61,7 @@ def test_estimates_are_called_so_in_every_report(box):
     for command in (["info"], ["top"], ["threads"], ["allocs"], ["diff", profile]):
         assert "Figures are estimates" in box.heapwire(*command, profile).stdout
     assert box.json("top", profile)["estimated"]
+    assert "Figures are estimates" in box.heapwire("dump", profile, "-o", "out.folded").stderr
 
 
 def test_an_unused_heap_is_not_a_silent_zero(box):

@@ -170,6 +170,22 @@ static void test_small_input_cannot_claim_much_memory(void **state)
     buffer_free(&own);
 }
 
+static void test_inlining_cannot_multiply_a_small_file(void **state)
+{
+    (void)state;
+    struct profile *profile = profile_new();
+    stack_id stack = stack_from(profile, "inlines");
+    while (profile->lines.count <= MAX_INLINED)
+        assert_true(vec_push(&profile->lines, profile->lines.items[1]));
+    profile->frames.items[1].line_count = MAX_INLINED;
+    for (int depth = 1; depth < MAX_DEPTH; depth++)
+        stack = profile_node(profile, stack, 1);
+    struct buffer bytes = {0};
+    profile_encode(profile, &bytes);
+    assert_refused(bytes, EFBIG, "too large");
+    profile_free(profile);
+}
+
 static void test_unpacking_stops_at_its_limit(void **state)
 {
     (void)state;
@@ -322,6 +338,7 @@ int main(void)
         cmocka_unit_test(test_unknown_fields_are_skipped),
         cmocka_unit_test(test_a_newer_format_is_refused),
         cmocka_unit_test(test_small_input_cannot_claim_much_memory),
+        cmocka_unit_test(test_inlining_cannot_multiply_a_small_file),
         cmocka_unit_test(test_unpacking_stops_at_its_limit),
         cmocka_unit_test(test_every_cut_of_a_saved_file_is_noticed),
         cmocka_unit_test(test_damage_is_refused_or_harmless),
