@@ -6,8 +6,7 @@
 
 enum {
     BATCH_BLOCKS = 2048,
-    LEAF_CELL_BYTES = LEAF_CELLS * sizeof(uint32_t),
-    GRANULE = 16
+    LEAF_CELL_BYTES = LEAF_CELLS * sizeof(uint32_t)
 };
 
 struct lister {
@@ -132,7 +131,8 @@ static int read_leaf(struct lister *lister, const struct ledger_leaf *leaf, bool
         for (size_t index = first; index < last; index++) {
             uint32_t cell = cells[index];
             if (cell & CELL_BLOCK) {
-                block->address = leaf->address + index * GRANULE;
+                block->address = leaf->address | index << GRANULE_BITS |
+                                 (cell & CELL_UPPER_HALF ? HALF_GRANULE : 0);
                 block->size = block->weighted_bytes = cell_size(&cells[index], cell);
                 describe(lister, cell >> CELL_TALLY_SHIFT, block++);
             }
@@ -179,7 +179,7 @@ static int read_shadow(struct lister *lister)
         return error_no_memory(lister->error);
     for (uint32_t id = 1; id < table.count; id++) {
         const struct ledger_leaf leaf = *(const struct ledger_leaf *)table_at(&table, id);
-        if (!(leaf.address >> ADDRESS_BITS) && leaf.address % (1 << LEAF_BITS) <= WORD)
+        if (!(leaf.address >> ADDRESS_BITS) && leaf.address % (1 << LEAF_BITS) < 1 << GRANULE_BITS)
             leaves.items[leaves.count++] = leaf;
     }
     vec_sort(&leaves, by_address);

@@ -27,7 +27,7 @@ ALWAYS_INLINE void exact_allocated(const void *block, size_t size, struct caller
         likely(guess) ? guess->tally_id : exact_walk(thread, caller.pc, caller.sp, caller.bp);
     if (likely(guess || id)) {
         const struct ledger_entry entry = exact_entry((uintptr_t)block, size, id);
-        shadow_put(cell, id, size);
+        shadow_put(cell, &entry);
         account_allocation(thread, HEAP_MALLOC, guess ? guess->tally : tally_entry(id), &entry);
     }
     thread_set_gate(thread->exact_gate);

@@ -145,21 +145,23 @@ struct ledger_thread {
     struct ledger_usage usage[MAX_HEAPS];
 };
 
-/* The shadow map gives each 16 bytes of malloc's address space one 32-bit cell. A block's first
- * cell holds its tally, the low bits of its size and two flags. The next cell holds the rest of a
- * long size, shifted to leave CELL_BLOCK clear. Blocks aligned to only 8 have leaves of their own,
- * whose `address` has that bit set. */
+/* The shadow map gives each 32 bytes of malloc's address space one 32-bit cell, since no two of
+ * glibc's blocks are closer than that. A block's cell holds its tally, its size, and the bit of its
+ * address that the cell's position does not tell. A long size goes in the next cell, shifted to
+ * leave CELL_BLOCK clear. Another allocator's blocks may be closer, and are sorted into separate
+ * leaves by the bits below 32, which a leaf's `address` then has too. */
 enum {
     LEAF_BITS = 20,
-    GRANULE_BITS = 4,
+    GRANULE_BITS = 5,
     LEAF_CELLS = 1 << (LEAF_BITS - GRANULE_BITS),
     LEAF_BYTES = LEAF_CELLS * sizeof(uint32_t) + PAGE_BYTES, /* the last block may need one more */
+    HALF_GRANULE = 1 << (GRANULE_BITS - 1),
     CELL_BLOCK = 1,
-    CELL_LONG = 2,
+    CELL_UPPER_HALF = 2,
     CELL_SIZE_SHIFT = 2,
-    CELL_SIZE_BITS = 6,
-    CELL_TALLY_SHIFT = CELL_SIZE_SHIFT + CELL_SIZE_BITS,
-    SHADOW_SIZE_BITS = CELL_SIZE_BITS + 31,
+    CELL_LONG_SIZE = 63,
+    CELL_TALLY_SHIFT = 32 - TALLY_ID_BITS,
+    SHADOW_SIZE_BITS = 31,
 };
 
 struct ledger_leaf {
@@ -170,9 +172,9 @@ struct ledger_leaf {
 static inline uint64_t cell_size(const uint32_t *cell, uint32_t first)
 {
     /* Without a branch, which mixed sizes would mispredict. */
-    uint64_t is_long = (first / CELL_LONG) & 1;
-    uint64_t rest = ((uint64_t)cell[is_long] << (CELL_SIZE_BITS - 1)) & -is_long;
-    return rest | ((first >> CELL_SIZE_SHIFT) & ((1 << CELL_SIZE_BITS) - 1));
+    uint32_t size = (first >> CELL_SIZE_SHIFT) & CELL_LONG_SIZE;
+    uint32_t long_size = *(const volatile uint32_t *)&cell[1] >> 1;
+    return size == CELL_LONG_SIZE ? long_size : size;
 }
 
 /* A block that is not in the shadow map: a sample, a mapping, or one of a named heap. */

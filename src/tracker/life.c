@@ -106,7 +106,8 @@ static bool start_tables(void)
     names_start();
     ranges_start();
     threads_start();
-    return rules_start() && stack_tree_start() && tallies_start() && shadow_start();
+    return rules_start() && stack_tree_start() && tallies_start() &&
+           shadow_start(!hooked_malloc.foreign);
 }
 
 /* Returns the descriptor of a ledger that is ready for use, or a negative errno. */

@@ -119,7 +119,7 @@ bool record_put(struct thread *thread, uint32_t heap, const struct ledger_entry 
         has_room = cell;
         if (has_room) {
             shadow_take(cell, entry->address, &stale);
-            shadow_put(cell, entry->tally, entry->size);
+            shadow_put(cell, entry);
         }
     } else {
         has_room = block_table_put(heap, entry, &stale);

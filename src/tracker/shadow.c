@@ -1,25 +1,26 @@
 #include "tracker/shadow.h"
 
-struct shadow_leaf *shadow_leaves;
+struct shadow shadow;
 
-bool shadow_start(void)
+bool shadow_start(bool is_glibc)
 {
-    shadow_leaves = storage_allocate(SHADOW_BUCKETS * sizeof *shadow_leaves, NULL);
-    return shadow_leaves;
+    shadow.inner_bits = (1 << LEAF_BITS) - (is_glibc ? HALF_GRANULE : 1 << GRANULE_BITS);
+    shadow.buckets = storage_allocate(sizeof *shadow.buckets << SHADOW_BUCKET_BITS, NULL);
+    return shadow.buckets;
 }
 
 static void add_leaf(uintptr_t address)
 {
-    struct shadow_leaf *bucket = shadow_bucket(address);
+    struct shadow_leaf *bucket = shadow_bucket(address | shadow.inner_bits);
     struct ledger_leaf *shared = table_prepare(TABLE_LEAVES, sizeof *shared);
     uint32_t *cells = shared ? storage_take(LEAF_BYTES, &shared->offset) : NULL;
     struct shadow_leaf *leaf = cells && bucket->tag ? storage_take(sizeof *leaf, NULL) : bucket;
     if (!cells || !leaf)
         return;
-    shared->address = address & ~(uintptr_t)CELL_ADDRESS_BITS;
+    shared->address = address & ~shadow.inner_bits;
     table_publish(TABLE_LEAVES);
     leaf->cells = cells;
-    leaf->tag = address | CELL_ADDRESS_BITS;
+    leaf->tag = address | shadow.inner_bits;
     if (leaf != bucket) {
         leaf->next = bucket->next;
         bucket->next = leaf;

@@ -5,32 +5,38 @@
 #include "tracker/storage.h"
 
 enum {
-    SHADOW_BUCKETS = 1 << 14,
-    CELL_ADDRESS_BITS = (1 << LEAF_BITS) - (1 << GRANULE_BITS)
+    SHADOW_BUCKET_BITS = 14
 };
 
 /* A bucket's first leaf lies in the table itself. Leaves are never removed. */
 struct shadow_leaf {
-    _Alignas(4 * WORD) _Atomic uintptr_t tag; /* any of its addresses, with the cell's bits set */
+    _Alignas(4 * WORD) _Atomic uintptr_t tag; /* any of its addresses, with `inner_bits` set */
     uint32_t *cells;
     _Atomic(struct shadow_leaf *) next;
 };
-extern INTERNAL struct shadow_leaf *shadow_leaves;
 
-bool shadow_start(void);
+struct shadow {
+    struct shadow_leaf *buckets;
+    uintptr_t inner_bits; /* in which the addresses of one leaf differ */
+};
+extern INTERNAL struct shadow shadow;
+
+bool shadow_start(bool is_glibc);
 /* Returns the cell of an address that the map covers, or NULL if the ledger is full. */
 uint32_t *shadow_add_leaf(uintptr_t address);
 
-ALWAYS_INLINE struct shadow_leaf *shadow_bucket(uintptr_t address)
+ALWAYS_INLINE struct shadow_leaf *shadow_bucket(uintptr_t tag)
 {
-    return &shadow_leaves[(address >> LEAF_BITS) % SHADOW_BUCKETS];
+    uintptr_t index = tag >> LEAF_BITS ^ tag << (SHADOW_BUCKET_BITS - GRANULE_BITS);
+    return &shadow.buckets[index % (1 << SHADOW_BUCKET_BITS)];
 }
 
 /* NULL if no block was ever recorded near the address. */
 ALWAYS_INLINE uint32_t *shadow_cell(uintptr_t address)
 {
-    const struct shadow_leaf *leaf = shadow_bucket(address);
-    while (unlikely(leaf->tag != (address | CELL_ADDRESS_BITS)))
+    uintptr_t tag = address | shadow.inner_bits;
+    const struct shadow_leaf *leaf = shadow_bucket(tag);
+    while (unlikely(leaf->tag != tag))
         if (!(leaf = leaf->next))
             return NULL;
     uint32_t *cell = leaf->cells + (address >> GRANULE_BITS) % LEAF_CELLS;
@@ -41,17 +47,18 @@ ALWAYS_INLINE uint32_t *shadow_cell(uintptr_t address)
 
 static inline bool shadow_covers(uintptr_t address)
 {
-    return !(address >> ADDRESS_BITS) && address % WORD == 0;
+    return !(address >> ADDRESS_BITS);
 }
 
-ALWAYS_INLINE void shadow_put(uint32_t *cell, uint32_t tally, uint64_t size)
+ALWAYS_INLINE void shadow_put(uint32_t *cell, const struct ledger_entry *entry)
 {
     /* A short block's second store overwrites its first, which saves a branch. */
-    uint32_t is_long = size >> CELL_SIZE_BITS != 0;
-    cell[is_long] = (uint32_t)(size >> CELL_SIZE_BITS) << 1;
+    uint32_t size = (uint32_t)entry->size;
+    cell[size >= CELL_LONG_SIZE] = size << 1;
     keep_order();
-    cell[0] = tally << CELL_TALLY_SHIFT | (size % (1 << CELL_SIZE_BITS)) << CELL_SIZE_SHIFT |
-              is_long * CELL_LONG | CELL_BLOCK;
+    cell[0] = (uint32_t)entry->tally << CELL_TALLY_SHIFT |
+              (size < CELL_LONG_SIZE ? size : CELL_LONG_SIZE) << CELL_SIZE_SHIFT |
+              (entry->address & HALF_GRANULE ? CELL_UPPER_HALF : 0) | CELL_BLOCK;
 }
 
 /* Removes the block that starts in this cell. False if none does. */

@@ -26,7 +26,7 @@ static uint64_t seed = 20270104;
 bool tracker_configure(struct tracker_settings *settings)
 {
     (void)settings;
-    hooked_malloc.present = true;
+    hooked_malloc.present = hooked_malloc.foreign = true;
     return true;
 }
 
