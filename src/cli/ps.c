@@ -36,7 +36,7 @@ static int run(const struct invocation *invocation)
 {
     struct discovery found;
     struct error error;
-    int result = discovery_run_widely(&found, &error);
+    int result = discovery_run_widely(NULL, NULL, &found, &error);
     if (result == 0)
         (invocation->json ? print_as_json : print_as_table)(&found);
     discovery_free(&found);

@@ -66,9 +66,9 @@ static const char *mode_name(const struct profile_sampling *sampling)
     return mode_names[MIN(sampling->mode, HEAP_OFF)];
 }
 
-static uint64_t mean(uint64_t sum, uint64_t count)
+static double mean(uint64_t sum, uint64_t count)
 {
-    return count ? (sum + count / 2) / count : 0;
+    return count ? (double)sum / (double)count : 0;
 }
 
 static void print_as_json(const struct view *view)
@@ -81,7 +81,7 @@ static void print_as_json(const struct view *view)
     json_put_count(report, "samples", sampling->samples);
     json_put_count(report, "samples_freed", sampling->samples_freed);
     json_put_count(report, "mean_interval", mean(sampling->interval_sum, sampling->samples));
-    json_put_count(report, "mean_depth", mean(sampling->depth_sum, sampling->samples));
+    json_put(report, "mean_depth", json_real(mean(sampling->depth_sum, sampling->samples)));
     json_put_count(report, "recent_garbage", lists[LIST_RECENT_GARBAGE].capacity);
     json_put_count(report, "frequent_garbage", lists[LIST_FREQUENT_GARBAGE].capacity);
     json_print(report);
@@ -109,8 +109,11 @@ static void print_as_table(const struct view *view)
         add_row(&table, "interval", format_size(sampling->interval).text);
         add_row(&table, "samples taken", format_count(samples).text);
         add_row(&table, "samples freed", format_count(sampling->samples_freed).text);
+    }
+    if (samples) {
         add_row(&table, "mean interval", format_size(mean(sampling->interval_sum, samples)).text);
-        add_row(&table, "mean stack depth", format_count(mean(sampling->depth_sum, samples)).text);
+        table_cell(&table, "mean stack depth");
+        table_cell(&table, "%.1f", mean(sampling->depth_sum, samples));
     }
     add_list(&table, "recent garbage", &view->process->lists[LIST_RECENT_GARBAGE]);
     add_list(&table, "frequent garbage", &view->process->lists[LIST_FREQUENT_GARBAGE]);

@@ -17,6 +17,8 @@ enum {
 
 struct search {
     struct discovery *found;
+    process_matcher *matches;
+    const void *wanted;
     bool other_users;
     bool changed; /* a socket went while we looked: an exec may have renamed it */
     VEC(struct stat) visited;
@@ -81,7 +83,8 @@ static int search_folder(struct search *search, const char *folder, struct error
     bool is_new = is_new_folder(search, listing);
     for (const struct dirent *entry; is_new && result == 0 && (entry = readdir(listing));) {
         struct served_process process;
-        if (!socket_name_parse(entry->d_name, &process.pid, process.name))
+        if (!socket_name_parse(entry->d_name, &process.pid, process.name) ||
+            (search->matches && !search->matches(&process, search->wanted)))
             continue;
         if (asprintf(&process.socket_path, "%s/%s", folder, entry->d_name) < 0) {
             result = error_no_memory(error);
@@ -138,11 +141,12 @@ static int by_pid(const void *first, const void *second)
     return ORDER(a->pid, b->pid);
 }
 
-static int run(struct discovery *out, bool other_users, struct error *error)
+static int run(const struct search *plan, struct error *error)
 {
+    struct discovery *out = plan->found;
     *out = (struct discovery){0};
     for (int attempt = 1;; attempt++) {
-        struct search search = {.found = out, .other_users = other_users};
+        struct search search = *plan;
         int result = search_everywhere(&search, error);
         vec_free(&search.visited);
         if (result < 0 || !search.changed || attempt == ATTEMPTS) {
@@ -155,12 +159,13 @@ static int run(struct discovery *out, bool other_users, struct error *error)
 
 int discovery_run(struct discovery *out, struct error *error)
 {
-    return run(out, false, error);
+    return run(&(struct search){.found = out}, error);
 }
 
-int discovery_run_widely(struct discovery *out, struct error *error)
+int discovery_run_widely(process_matcher *matches, const void *wanted, struct discovery *out,
+                         struct error *error)
 {
-    return run(out, geteuid() == 0, error);
+    return run(&(struct search){out, matches, wanted, .other_users = geteuid() == 0}, error);
 }
 
 void discovery_free(struct discovery *discovery)
@@ -186,18 +191,19 @@ static int connect_as_relay(const char *path, struct error *error)
     return error_set(error, -result, "cannot connect to %s: %s", path, strerror(-result));
 }
 
+static bool has_pid(const struct served_process *process, const void *pid)
+{
+    return process->pid == *(const uint32_t *)pid;
+}
+
 int discovery_connect(uint32_t pid, struct error *error)
 {
     struct discovery found;
-    int result = discovery_run(&found, error);
-    const char *path = NULL;
-    VEC_EACH (process, &found.processes) {
-        if (process->pid == pid)
-            path = process->socket_path;
-    }
+    int result = run(&(struct search){&found, has_pid, .wanted = &pid}, error);
     if (result == 0)
-        result = path ? connect_as_relay(path, error)
-                      : error_set(error, ESRCH, "process %u is not being watched", pid);
+        result = found.processes.count
+                     ? connect_as_relay(found.processes.items[0].socket_path, error)
+                     : error_set(error, ESRCH, "process %u is not being watched", pid);
     discovery_free(&found);
     return result;
 }

@@ -17,8 +17,11 @@ struct discovery {
 
 /* A runtime folder that does not exist is empty. Free the result even after a failure. */
 int discovery_run(struct discovery *out, struct error *error);
-/* The same, but root also finds those of other users. */
-int discovery_run_widely(struct discovery *out, struct error *error);
+/* The same, but root also finds those of other users. Unless `matches` is NULL, only the processes
+ * that it accepts are looked at. */
+typedef bool process_matcher(const struct served_process *process, const void *wanted);
+int discovery_run_widely(process_matcher *matches, const void *wanted, struct discovery *out,
+                         struct error *error);
 void discovery_free(struct discovery *discovery);
 
 /* For a relay: returns a non-blocking socket connected to a served process, or a negative errno.

@@ -1,6 +1,5 @@
 #include "client/locate.h"
 
-#include "base/text.h"
 #include "client/discovery.h"
 #include "inspect/procfs.h"
 #include "server/address.h"
@@ -12,7 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Calls to connect give up after that long. */
+enum {
+    LISTED_PIDS = 10
+};
+
+/* One on which connect gives up in good time. */
 static int new_socket(int family)
 {
     const struct timeval patience = {.tv_sec = CONNECTION_PATIENCE / SECOND};
@@ -57,25 +60,23 @@ static uint32_t as_pid(const char *word)
     return digits < 10 && !word[digits] ? strtoul(word, NULL, 10) : 0;
 }
 
-typedef bool matcher(const struct served_process *process, const char *word);
-
-static bool has_pid(const struct served_process *process, const char *word)
+static bool has_pid(const struct served_process *process, const void *word)
 {
     return process->pid == as_pid(word);
 }
 
-static bool has_name(const struct served_process *process, const char *word)
+static bool has_name(const struct served_process *process, const void *word)
 {
     return strncmp(process->name, word, sizeof process->name - 1) == 0;
 }
 
-static bool has_name_in_any_case(const struct served_process *process, const char *word)
+static bool has_name_in_any_case(const struct served_process *process, const void *word)
 {
     return strncasecmp(process->name, word, sizeof process->name - 1) == 0;
 }
 
 /* A shell's $! and a service's main pid are those of the launcher. */
-static bool has_launcher(const struct served_process *process, const char *word)
+static bool has_launcher(const struct served_process *process, const void *word)
 {
     uint32_t pid = as_pid(word);
     struct buffer status = {0};
@@ -88,32 +89,30 @@ static bool has_launcher(const struct served_process *process, const char *word)
     return found;
 }
 
-/* Returns 1 if it connected, and 0 if no process matches. */
-static int dial_matching(const struct discovery *found, matcher *matches, const char *word,
-                         uint32_t pid, struct connection **out, struct error *error)
+static int explain_ambiguity(const char *word, const struct discovery *found, struct error *error)
 {
-    const struct served_process *chosen = NULL;
-    struct buffer pids = {0};
-    size_t count = 0;
+    size_t count = found->processes.count;
+    error_describe(error, "'%s' could mean %zu processes; give one's pid:", word, count);
+    for (size_t i = 0; error && i < MIN(count, LISTED_PIDS); i++)
+        error_describe(error, "%s %u", error->text, found->processes.items[i].pid);
+    if (error && count > LISTED_PIDS)
+        error_describe(error, "%s and others that heapwire ps lists", error->text);
+    return -ENOTUNIQ;
+}
+
+static int dial_one_of(const struct discovery *found, const char *word, uint32_t pid,
+                       struct connection **out, struct error *error)
+{
+    if (found->processes.count > 1 && !pid)
+        return explain_ambiguity(word, found, error);
+    const struct served_process *chosen = found->processes.items;
     VEC_EACH (process, &found->processes) {
-        if (!matches(process, word))
-            continue;
-        buffer_printf(&pids, "%s%u", count++ ? ", " : "", process->pid);
-        if (!chosen || process->pid == pid)
+        if (process->pid == pid)
             chosen = process;
     }
-    int result = 0;
-    if (count > 1 && !pid) {
-        result = error_set(error, ENOTUNIQ, "'%s' could mean %zu processes; give one's pid: %s",
-                           word, count, text_of(&pids));
-    } else if (chosen) {
-        char peer[32];
-        snprintf(peer, sizeof peer, "process %u", chosen->pid);
-        result = dial_path(chosen->socket_path, peer, out, error);
-        result = result < 0 ? result : 1;
-    }
-    buffer_free(&pids);
-    return result;
+    char peer[32];
+    snprintf(peer, sizeof peer, "process %u", chosen->pid);
+    return dial_path(chosen->socket_path, peer, out, error);
 }
 
 static int explain_absence(const char *word, const struct discovery *found, struct error *error)
@@ -131,20 +130,23 @@ static int explain_absence(const char *word, const struct discovery *found, stru
                      word, found->folders);
 }
 
-/* Returns 1 if it connected, and 0, with the reason in `error`, if there is no such process. */
-static int dial_process(const char *word, uint32_t pid, struct connection **out,
-                        struct error *error)
+/* Returns whether `word` means a process, and then sets `*result`. If not, `error` says why. */
+static bool dial_process(const char *word, uint32_t pid, struct connection **out, int *result,
+                         struct error *error)
 {
-    static matcher *const matchers[] = {has_pid, has_name, has_name_in_any_case, has_launcher};
-    struct discovery found;
-    int result = 0;
-    if (discovery_run_widely(&found, error) == 0) {
-        explain_absence(word, &found, error);
-        for (size_t i = 0; result == 0 && i < COUNT_OF(matchers); i++)
-            result = dial_matching(&found, matchers[i], word, pid, out, error);
+    static process_matcher *const matchers[] = {has_pid, has_name, has_name_in_any_case,
+                                                has_launcher};
+    bool matched = false;
+    for (size_t i = 0; !matched && i < COUNT_OF(matchers); i++) {
+        struct discovery found;
+        if (discovery_run_widely(matchers[i], word, &found, error) == 0) {
+            matched = found.processes.count > 0;
+            *result = matched ? dial_one_of(&found, word, pid, out, error)
+                              : explain_absence(word, &found, error);
+        }
+        discovery_free(&found);
     }
-    discovery_free(&found);
-    return result;
+    return matched;
 }
 
 int locate(const char *text, uint32_t pid, struct connection **out, struct error *error)
@@ -156,13 +158,13 @@ int locate(const char *text, uint32_t pid, struct connection **out, struct error
         word[--size] = '\0';
 
     bool is_path = strchr(text, '/') || strcmp(text, "-") == 0;
-    int result = is_path ? 0 : dial_process(word, pid, out, error);
-    if (result)
-        return MIN(result, 0);
+    int result = -ENOENT;
+    if (!is_path && dial_process(word, pid, out, &result, error))
+        return result;
     struct stat status;
     if (stat(text, &status) == 0)
         return S_ISSOCK(status.st_mode) ? dial_path(text, text, out, error) : 0;
     if (is_path)
         return 0; /* whoever opens it says what is wrong */
-    return strchr(word, ':') ? dial_address(word, out, error) : -ENOENT;
+    return strchr(word, ':') ? dial_address(word, out, error) : result;
 }

@@ -217,15 +217,3 @@ int target_write_hprof(struct target *target, const struct dump_request *request
         return error_set(error, -download.result, "%s", download.problem.text);
     return download.begun ? 0 : error_set(error, EIO, "%s could not dump its heap", target->text);
 }
-
-int target_read(const char *text, uint32_t pid, const struct profile_request *request,
-                struct profile **out, struct error *error)
-{
-    struct target *target;
-    int result = target_open(text, pid, &target, error);
-    if (result < 0)
-        return result;
-    result = target_load(target, request, out, error);
-    target_free(target);
-    return result;
-}

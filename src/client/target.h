@@ -29,7 +29,3 @@ int target_load_recording(struct target *target, const struct profile_request *r
 /* Streams a live process's heap dump to `output`. */
 int target_write_hprof(struct target *target, const struct dump_request *request,
                        struct output *output, struct error *error);
-
-/* Opens, loads and frees. */
-int target_read(const char *text, uint32_t pid, const struct profile_request *request,
-                struct profile **out, struct error *error);
