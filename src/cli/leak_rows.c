@@ -28,12 +28,15 @@ struct profile_leak leaks_summed(const struct profile_heap *heap)
 static void merge_rows(const struct profile_heap *heap, leak_rows *rows)
 {
     struct map numbers = {0}, owners = {0};
+    rows->capacity = heap->leaks.count + 1;
+    must(rows->items = calloc(rows->capacity, sizeof *rows->items));
     VEC_EACH (leak, &heap->leaks) {
         uint32_t *number = map_slot(&numbers, map_pair(leak->stack, leak->type));
         uint32_t *owner = map_slot(&owners, leak->stack);
         must(number && owner);
         if (!*number) {
-            must(vec_push(rows, (struct leak_row){.leak = {leak->stack, .type = leak->type}}));
+            rows->items[rows->count++].leak =
+                (struct profile_leak){leak->stack, .type = leak->type};
             *number = rows->count;
         }
         leak_add(&rows->items[*number - 1].leak, leak);

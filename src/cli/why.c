@@ -38,7 +38,7 @@ static const struct profile_retainer *row_numbered(const struct tree *tree, uint
 /* Rows come largest first, so any first few of them make a tree. */
 static struct tree tree_of(const struct view *view, size_t limit)
 {
-    struct tree tree = {view, .count = MIN(view->heap->retainers.count, limit)};
+    struct tree tree = {view, .count = MIN(view->heap->retainers.count, MIN(limit, MAX_RETAINERS))};
     tree.branches = calloc(tree.count + 1, sizeof *tree.branches);
     tree.order = calloc(tree.count + 1, sizeof *tree.order);
     must(tree.branches && tree.order);

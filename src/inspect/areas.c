@@ -1,5 +1,6 @@
 #include "inspect/areas.h"
 
+#include "base/search.h"
 #include "base/text.h"
 #include "inspect/thread_areas.h"
 
@@ -15,15 +16,7 @@ enum {
 /* The index of the first area that ends after `address`. */
 static size_t first_area_after(const area_list *areas, uint64_t address)
 {
-    size_t low = 0, high = areas->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (areas->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(areas, end, address);
 }
 
 const struct area *area_at(const area_list *areas, uint64_t address)

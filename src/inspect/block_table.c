@@ -1,6 +1,7 @@
 #include "inspect/block_table.h"
 
 #include "base/large_array.h"
+#include "base/search.h"
 
 #include <string.h>
 
@@ -143,13 +144,5 @@ void block_table_free(struct block_table *table)
 
 uint32_t block_table_search(const struct block_table *table, uint64_t address)
 {
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (table->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(table, address, address);
 }

@@ -115,6 +115,7 @@ static uint32_t find_semidominator(struct solver *solver, uint32_t rank)
     const struct vertex *vertices = solver->vertices;
     uint32_t least = vertices[rank].ancestor;
     for (uint32_t number = vertices[rank].first_side_edge; number;) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a number means that there are edges
         struct side_edge edge = solver->side_edges.items[number - 1];
         uint32_t candidate = edge.from;
         if (edge.from > rank)

@@ -134,8 +134,9 @@ bool heap_graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t
 
 bool heap_graph_merge_roots(struct heap_graph *graph)
 {
-    block_list merged = {0};
-    if (!vec_reserve(&merged, graph->root_targets.count + 1))
+    block_list merged = {large_array(graph->root_targets.count, sizeof(uint32_t)),
+                         .capacity = graph->root_targets.count};
+    if (!merged.items)
         return false;
     vec_sort(&graph->roots, compare_roots);
 

@@ -3,6 +3,10 @@
 #include "base/large_array.h"
 #include "base/map.h"
 
+enum {
+    QUEUE_LENGTH = 16
+};
+
 enum mark {
     UNSEEN,
     LOST,
@@ -17,19 +21,21 @@ struct marker {
     void *context;
 };
 
-/* Changes the mark of `start`, and of all that it reaches through blocks with the same mark. */
+/* Changes the mark of `start`, and of all that it reaches through blocks with the same mark.
+ * Depth first is how most data was built, and so how it lies in memory. Where it is scattered,
+ * a short queue after the stack gives the processor time to fetch each block's references. */
 static inline bool flood(const struct marker *marker, uint32_t start, enum mark from, enum mark to)
 {
     const uint32_t *first_reference = marker->graph->first_reference.items;
     const uint32_t *references = marker->graph->references.items;
     uint8_t *marks = marker->marks;
     uint32_t *bottom = marker->pending, *top = bottom;
+    uint32_t queue[QUEUE_LENGTH];
+    size_t taken = 0, queued = 0;
     marks[start] = to;
-    for (uint32_t block = start; block != NO_BLOCK;) {
+    for (uint32_t block = start;;) {
         if (from == LOST && !marker->visit(marker->context, block, start))
             return false;
-        /* The first field is followed first, which is how most data was built, and without going
-         * through the stack, which would slow a list down. */
         uint32_t next = NO_BLOCK;
         for (uint32_t first = first_reference[block], i = first_reference[block + 1];
              i-- > first;) {
@@ -37,13 +43,26 @@ static inline bool flood(const struct marker *marker, uint32_t start, enum mark 
             if (marks[target] != from)
                 continue;
             marks[target] = to;
+            __builtin_prefetch(&first_reference[target]);
             if (next != NO_BLOCK)
                 *top++ = next;
             next = target;
         }
-        block = next == NO_BLOCK && top > bottom ? *--top : next;
+        if (next != NO_BLOCK && top == bottom && taken == queued) {
+            block = next; /* along a list, there is nothing else to do meanwhile */
+            continue;
+        }
+        if (next != NO_BLOCK)
+            *top++ = next;
+        while (top > bottom && queued - taken < QUEUE_LENGTH)
+            queue[queued++ % QUEUE_LENGTH] = *--top;
+        if (taken == queued)
+            return true;
+        if (queued - taken > QUEUE_LENGTH / 2)
+            __builtin_prefetch(
+                &references[first_reference[queue[(taken + QUEUE_LENGTH / 2) % QUEUE_LENGTH]]]);
+        block = queue[taken++ % QUEUE_LENGTH];
     }
-    return true;
 }
 
 /* No flood reaches the start of a later one. So, going through the starts from the last, one that

@@ -4,7 +4,7 @@ from harness import HEAPWIRE, eventually, program
 
 
 def waiting(box, source, scenario, *flags, run=(), **options):
-    """Starts a scenario and returns the launcher once the program, `target`, waits to be scanned."""
+    """Starts a scenario and returns the launcher once the program, `target`, awaits a scan."""
     command = [program(f"graph/{source}", *flags), scenario, "wait"]
     launcher = box.start(HEAPWIRE, "run", "-q", "--no-save", *run, "--", *command, **options)
     launcher.target = launcher.stdout.readline().strip()

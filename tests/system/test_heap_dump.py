@@ -129,7 +129,7 @@ def test_a_failed_dump_is_answered_as_ddmlib_expects(box, scenario, run, request
 
 def test_a_dump_past_the_packet_limit_streams(box):
     launcher = waiting(box, "shapes.c", "huge")
-    dumper = box.start(HEAPWIRE, "dump", launcher.target, "--format", "hprof", "-o", "-", text=False)
+    dumper = box.start(HEAPWIRE, "dump", launcher.target, "--format", "hprof", "-o-", text=False)
     size = sum(map(len, iter(lambda: dumper.stdout.read(1 << 20), b"")))
     assert dumper.wait() == 0 and 0 < size - (5 << 28) < 1 << 20
     with open(f"/proc/{launcher.pid}/status") as status:

@@ -105,7 +105,8 @@ def test_leaks_under_another_allocator(box, library, scenario):
 
 
 @pytest.mark.parametrize("library", OTHER_ALLOCATORS)
-@pytest.mark.parametrize("scenario", ["thread_storage", "mappings", "beyond_requested_size", "dense"])
+@pytest.mark.parametrize("scenario",
+                         ["thread_storage", "mappings", "beyond_requested_size", "dense"])
 def test_no_false_leak_under_another_allocator(box, library, scenario):
     profile = at_exit(box, program("graph/held.c", *linked_with(library)), scenario,
                       env=with_plugin())

@@ -1,5 +1,7 @@
 #include "inspect/symbols/range_index.h"
 
+#include "base/search.h"
+
 static int compare_ranges(const void *left, const void *right)
 {
     const struct address_range *a = left, *b = right;
@@ -13,13 +15,6 @@ void range_index_sort(range_index *index)
 
 const struct address_range *range_index_find(const range_index *index, uint64_t address)
 {
-    size_t low = 0, high = index->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (index->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vec_count_up_to(index, start, address);
     return low && address < index->items[low - 1].end ? &index->items[low - 1] : NULL;
 }

@@ -26,7 +26,7 @@ APART static struct node *new_tree(int depth)
 
 static void nothing(void)
 {
-    kept[0] = (char *)calloc(1, 100) + 50;
+    kept[0] = (char *)use(calloc(1, 100)) + 50;
     kept[1] = malloc(0); // NOLINT(clang-analyzer-optin.portability.UnixAPI)
     kept[2] = new_tree(4);
     puts("stdio's buffer is still in use");
