@@ -177,12 +177,6 @@ bool heapwire_wants(struct heapwire_heap *heap, size_t size)
     return is_active(heap) && tracker->wants(heap_index(heap), size);
 }
 
-/* The caller of the running function whose __builtin_frame_address(0) is `frame`. */
-static inline struct caller caller_of_frame(const uintptr_t *frame)
-{
-    return (struct caller){.pc = frame[1], .sp = (uintptr_t)(frame + 2), .bp = frame[0]};
-}
-
 static inline void record_described(struct heapwire_heap *heap,
                                     const struct heapwire_allocation *described, bool presampled,
                                     struct caller caller)

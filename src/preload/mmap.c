@@ -61,7 +61,8 @@ EXPORTED int munmap(void *address, size_t size)
 {
     if (!next_is_ready())
         return (int)with_errno(system_call(SYS_munmap, address, size));
-    struct thread *thread = begin(&THIS_CALLER());
+    const struct caller caller = THIS_CALLER();
+    struct thread *thread = begin(&caller);
     int result = next.munmap(address, size);
     if (thread && result == 0)
         ranges_remove(thread, (uintptr_t)address, whole_pages(size));

@@ -107,7 +107,7 @@ static void *no_operator(uintptr_t first, uintptr_t second, uintptr_t third)
         return state->next ? state->next(size, second, third)                                      \
                            : first_call(size, second, own##name);                                  \
     }                                                                                              \
-    EXPORTED __typeof__(own##name) name __attribute__((alias("own" #name)));
+    EXPORTED __typeof__(own##name)(name) __attribute__((alias("own" #name)));
 
 #define DEFINE_DELETE(name)                                                                        \
     static void own##name(void *block, uintptr_t second, uintptr_t third)                          \
@@ -120,7 +120,7 @@ static void *no_operator(uintptr_t first, uintptr_t second, uintptr_t third)
         else if (next_look_up())                                                                   \
             own##name(block, second, third);                                                       \
     }                                                                                              \
-    EXPORTED __typeof__(own##name) name __attribute__((alias("own" #name)));
+    EXPORTED __typeof__(own##name)(name) __attribute__((alias("own" #name)));
 
 #define DEFINE_PLAIN_NEW(name) DEFINE_NEW(name, hook_new)
 #define DEFINE_ALIGNED_NEW(name) DEFINE_NEW(name, hook_aligned_new)

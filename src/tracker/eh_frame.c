@@ -172,13 +172,13 @@ static bool read_cie(struct interpreter *state, struct cursor *cie)
 {
     uint32_t id = cursor_u32_le(cie);
     uint8_t version = cursor_u8(cie);
-    const char *letters = (const char *)cursor_address(cie);
-    while (cursor_u8(cie))
-        continue;
+    const char *letters = (const char *)cursor_take(cie, 1);
+    for (bool more = letters && *letters; more;)
+        more = cursor_u8(cie);
     state->code_factor = cursor_uleb(cie);
     state->data_factor = cursor_sleb(cie);
     uint64_t return_register = version == 1 ? cursor_u8(cie) : cursor_uleb(cie);
-    return !cie->failed && id == 0 && return_register == DWARF_PC &&
+    return letters && !cie->failed && id == 0 && return_register == DWARF_PC &&
            read_augmentation(state, cie, letters);
 }
 

@@ -110,17 +110,19 @@ static bool start_tables(void)
            shadow_start(!hooked_malloc.foreign);
 }
 
-/* Returns the descriptor of a ledger that is ready for use, or a negative errno. */
+/* Returns the descriptor of a ledger that is ready for use, or a negative errno. A forked child
+ * has no settings of its own. */
 static int create_ledger(const struct tracker_settings *settings)
 {
     struct ledger_header *header;
     int fd = storage_create(&header);
     if (fd < 0)
         return fd;
-    if (life.ledger_number++)
-        inherit(header, LEDGER);
-    else
+    life.ledger_number++;
+    if (settings)
         describe_program(header, settings);
+    else
+        inherit(header, LEDGER);
     header->magic = LEDGER_MAGIC;
     header->pid = (uint32_t)system_call(SYS_getpid);
     struct timespec now = {0};

@@ -2,6 +2,8 @@
 
 #include "tracker/modules.h"
 
+#include <sys/auxv.h>
+
 /* An address whose own entry is taken tries a few others; the tag says which try it was. */
 enum {
     CACHE_ENTRIES = 1 << RULE_INDEX_BITS,
@@ -75,10 +77,15 @@ static COLD unwind_rule learn(uintptr_t pc, _Atomic uint64_t *entry, uint64_t ta
 {
     /* Generated code is not remembered: a module may be loaded in its place. */
     struct eh_image image;
-    if (!module_at(pc - 1, &image))
+    uint32_t module = module_at(pc - 1, &image);
+    if (!module)
         return RULE_UNKNOWN;
+    /* The loader's entry point, under every library's constructor, has no unwind information. */
+    bool is_loader = module_entry(module)->start == getauxval(AT_BASE);
+    unwind_rule rule = is_loader ? RULE_OUTERMOST : RULE_UNKNOWN;
     struct eh_row row;
-    unwind_rule rule = eh_find_row(&image, pc - 1, &row) ? compress(&row) : RULE_UNKNOWN;
+    if (eh_find_row(&image, pc - 1, &row))
+        rule = compress(&row);
     store_relaxed(entry, tag << RULE_BITS | rule);
     return rule;
 }

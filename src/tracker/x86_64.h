@@ -19,11 +19,14 @@ struct caller {
     uintptr_t pc, sp, bp;
 };
 
+/* The caller of the running function whose __builtin_frame_address(0) is `frame`. */
+static inline struct caller caller_of_frame(const uintptr_t *frame)
+{
+    return (struct caller){.pc = frame[1], .sp = (uintptr_t)(frame + 2), .bp = frame[0]};
+}
+
 /* The caller of the function that this expands in, which must not be inlined. */
-#define THIS_CALLER()                                                                              \
-    ((struct caller){.pc = (uintptr_t)__builtin_return_address(0),                                 \
-                     .sp = (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *),             \
-                     .bp = *(const uintptr_t *)__builtin_frame_address(0)})
+#define THIS_CALLER() caller_of_frame(__builtin_frame_address(0))
 
 static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -28,8 +28,11 @@ def count_instructions() -> None:
     program = [build("bench/workloads/extremes.c"), "pairs"]
     plain = instructions_per_pair([], program)
     modes: dict[str, Command] = {"--sample": [*WATCH, "--sample"], "exact": WATCH}
-    rows = [[name, f"{instructions_per_pair(run, program) - plain:.1f}"] for name, run in modes.items()]
-    print_table("Extra instructions for one malloc and free, 4 frames deep", ["mode", "extra"], rows)
+    rows = [
+        [name, f"{instructions_per_pair(prefix, program) - plain:.1f}"]
+        for name, prefix in modes.items()
+    ]
+    print_table("Instructions added to a malloc and free, 4 frames deep", ["mode", "added"], rows)
 
 
 def tree_size(command: Command) -> int:
@@ -40,10 +43,7 @@ def tree_size(command: Command) -> int:
 
 def measure_memory() -> None:
     os.environ["PYTHONMALLOC"] = "malloc"
-    rows = []
-    for name, make_command in (STANDARD | OTHERS).items():
-        command = make_command()
-        rows.append(memory_row(name, command))
+    rows = [memory_row(name, command()) for name, command in (STANDARD | OTHERS).items()]
     header = ["program", "plain", "frames in the tree", "extra in the host", "budget"]
     print_table("Peak resident memory in MiB", header, rows)
 

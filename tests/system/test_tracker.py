@@ -157,6 +157,7 @@ def test_allocations_before_and_after_main(box, ending, status):
     host = program("tracker/lifetime.c", "-Wl,--no-as-needed", plugin)
     sites = Sites(box, box.record(host, ending, status=status).profile)
     assert sites.of("plugin_constructor")["live_bytes"] == 1000
+    assert "[incomplete]" not in sites.stacks("plugin_constructor")[0]
     early = sites.of("before_everything")
     assert (early["allocated_bytes"], early["live_bytes"]) == (1000, 1000 if status else 0)
     if not status:

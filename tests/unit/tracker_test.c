@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -38,7 +39,7 @@ bool tracker_publish(int ledger_fd)
 
 static uint64_t below(uint64_t limit)
 {
-    return random_next(&seed) % limit;
+    return limit ? random_next(&seed) % limit : 0;
 }
 
 struct model {

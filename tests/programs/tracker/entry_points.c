@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static volatile size_t too_much = SIZE_MAX;
+static volatile size_t too_much = SIZE_MAX, nothing;
 
 static void *aligned(void *block, size_t alignment)
 {
@@ -65,7 +65,7 @@ static SITE void *second_home(void *block, size_t size)
 static void reallocs(void)
 {
     CHECK(!failed_move(keep(first_home(111))));
-    CHECK(!keep(second_home(first_home(5), 0)));
+    CHECK(!keep(second_home(first_home(5), nothing)));
     keep(second_home(first_home(1000), 10));
     keep(second_home(first_home(1 << 20), 2 << 20));
 }
@@ -77,7 +77,7 @@ static SITE void *odd_calls(void *unused)
     uintptr_t result;
     void *untouched = &result;
     SHOW((free(keep(NULL)), 0));
-    SHOW(keep(malloc(too_much + 1)));
+    SHOW(keep(malloc(nothing)));
     SHOW(keep(calloc(too_much, 2)));
     SHOW(keep(malloc(too_much)));
     SHOW(keep(reallocarray(NULL, too_much, 2)));

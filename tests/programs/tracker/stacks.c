@@ -214,7 +214,7 @@ static SITE void outer_second(size_t size)
 /* Puts the same inner frames at the same addresses under different outer ones. */
 static SITE void shifted(size_t padding, size_t size)
 {
-    keep(alloca(padding));
+    keep(alloca(padding + 1));
     outer_first(size);
     outer_second(size);
 }
@@ -242,7 +242,7 @@ static SITE void wander(int depth, int *steps_left)
         if (choice % 3 == 0)
             wander(depth + 1, steps_left);
         else if (choice % 3 == 1)
-            wander(keep(alloca(choice)) ? depth + 1 : 1, steps_left);
+            wander(keep(alloca(choice)) && !keep(NULL) ? depth + 1 : 1, steps_left);
         else
             wander(depth + 2, steps_left);
     }

@@ -24,7 +24,7 @@ static void *early_blocks[2];
 void *dlsym(void *handle, const char *name)
 {
     if (!early_blocks[0]) {
-        early_blocks[0] = strcpy(calloc(1, 40), "early");
+        early_blocks[0] = memcpy(calloc(1, 40), "early", sizeof "early");
         early_blocks[1] = realloc(malloc(8), 80);
     }
     __typeof__(dlsym) *real = (__typeof__(dlsym) *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
