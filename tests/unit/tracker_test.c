@@ -251,7 +251,7 @@ static void test_the_reader_survives_scribbling(void **state)
     }
     uint64_t resident = ledger_resident_bytes(reader);
     for (size_t round = 0; round < 150; round++) {
-        for (size_t count = 0; count < 20; count++)
+        for (size_t count = 0; count < MIN(20, words.count); count++)
             *words.items[below(1 + below(words.count))] = random_next(&seed) >> below(64);
         read_everything();
     }

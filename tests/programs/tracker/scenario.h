@@ -21,8 +21,8 @@ static __attribute__((unused)) char **scenario_arguments;
 /* Lets a block escape, so that neither the compiler nor the linter knows its fate. */
 static inline void *keep(void *block)
 {
-    static void *volatile kept;
-    return kept = block;
+    __asm__ volatile("" : "+r"(block) : : "memory");
+    return block;
 }
 
 #define SCENARIOS(...)                                                                             \
