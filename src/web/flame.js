@@ -63,7 +63,8 @@ export class Flame {
     this.palette.dark = isDark();
     const width = graph.window.clientWidth;
     view.remember("layout", [this.top, width], () => graph.layOut(this.tree, this.top));
-    const scroll = () => (this.top.parent ? graph.reveal(0) : graph.revealBranches());
+    const whole = !this.top.parent && !this.tree.bottomUp;
+    const scroll = () => (whole ? graph.revealBranches() : graph.reveal(0));
     view.remember("scroll", [view.choices.zoom, view.measure], scroll);
     view.remember("first match", [view.query], () => this.revealMatch());
     this.renderControls(heap);
@@ -154,6 +155,7 @@ export class Flame {
       return html("span", { title: module }, swatch, baseName(module) || "other code");
     });
     replace("flame-legend", ...keys);
+    byId("flame-deeper").hidden = !this.graph.cutShort;
     byId("flame-omitted").hidden = !heap.shortened;
     setText(
       "flame-omitted",

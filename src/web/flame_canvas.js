@@ -21,6 +21,8 @@ const MIN_ROWS = 6;
 const MIN_BOX_WIDTH = 1;
 const MIN_LABEL_WIDTH = 28;
 const LABEL_PADDING = 5;
+/** Bottom-up, deep recursion takes time by the square of its depth, so layout stops here. */
+const MAX_LAYOUT_STEPS = 4e6;
 const DARK_INK = "#15171c";
 /** A frame that has this much of the whole is part of the trunk, which says little. */
 const TRUNK_SHARE = 0.85;
@@ -32,6 +34,7 @@ export class FlameCanvas {
     this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     /** @type {Box[][]} */
     this.rows = [];
+    this.cutShort = false;
   }
 
   /** @param {CallTree} tree @param {Call} top */
@@ -40,11 +43,13 @@ export class FlameCanvas {
     const scale = full / top.value;
     this.rows = [];
     let row = top.value ? [{ call: top, left: 0, width: full }] : [];
-    while (row.length) {
+    let steps = 0;
+    while (row.length && steps < MAX_LAYOUT_STEPS) {
       this.rows.push(row);
       const below = [];
       for (const box of row) {
         let { left } = box;
+        steps += box.call.nodes.length;
         for (const call of tree.childrenOf(box.call)) {
           const width = call.value * scale;
           if (width < MIN_BOX_WIDTH) break;
@@ -54,6 +59,7 @@ export class FlameCanvas {
       }
       row = below;
     }
+    this.cutShort = row.length > 0;
     byId("flame-extent").style.height = `${Math.max(this.rows.length, MIN_ROWS) * ROW_HEIGHT}px`;
   }
 
@@ -145,7 +151,7 @@ export class FlameCanvas {
     let label = shortName(name);
     if (label.startsWith("/")) label = baseName(label);
     let width = this.measure(label);
-    while (width > room && label.indexOf("::") > 0) {
+    while (width > room && /.::[^{]/.test(label)) {
       label = label.slice(label.indexOf("::") + 2);
       width = this.measure(label);
     }

@@ -131,8 +131,7 @@ static json_t *heap_json(struct page_writer *writer, const struct view *view, si
     const struct profile_heap *heap = view->heap;
     uint64_t totals[PAGE_MEASURES] = {0};
     memcpy(totals, heap->totals, sizeof heap->totals);
-    VEC_EACH (leak, &heap->leaks)
-        totals[PAGE_LEAKED] += leak_bytes(leak);
+    totals[PAGE_LEAKED] = heap_leak_total(heap).bytes;
     const char *qualifier = heap->estimated ? "about " : "";
     json_t *notes = json_array();
     page_append_notes(writer, view, "", notes);
@@ -237,6 +236,7 @@ json_t *page_process(struct page_writer *writer, const struct profile_process *p
                   process->pid ? process_state_text(process).text : "", "running",
                   process->state == PROCESS_RUNNING, "start", seconds(process->start_time),
                   "duration", seconds(process->duration), "notes", notes);
+    page_set(writer, object, "foreign", json_boolean(!process->pid || process->lower_bound));
     set_number(writer, object, "pid", process->pid);
     set_number(writer, object, "rss", process->rss_bytes);
     set_number(writer, object, "peakRss", process->peak_rss_bytes);

@@ -136,8 +136,7 @@ static bool add_heap(struct tree *tree, const struct profile_heap *heap)
 {
     struct figures totals = {0};
     memcpy(totals.values, heap->totals, sizeof heap->totals);
-    VEC_EACH (leak, &heap->leaks)
-        totals.values[PAGE_LEAKED] += leak->direct_bytes + leak->indirect_bytes;
+    totals.values[PAGE_LEAKED] = heap_leak_total(heap).bytes;
     for (size_t i = 0; i < PAGE_MEASURES; i++)
         tree->shares[i] = 1 / (float)MAX(totals.values[i], 1);
 
@@ -240,34 +239,48 @@ static void pack_stack(struct tree *tree, enum stack_kind kind, uint32_t node, u
         page_pack(&tree->packed_stacks, figures->values[i]);
 }
 
+/* The omitted stacks, added up by the page's node that they lie under. */
+struct caller_sums {
+    uint32_t *numbers; /* for each node, an index into `sums` plus one */
+    VEC(struct figures) sums;
+};
+
+static bool add_under(struct caller_sums *callers, uint32_t node, const struct figures *figures)
+{
+    uint32_t *number = &callers->numbers[node];
+    if (*number && callers->sums.items) {
+        add_figures(&callers->sums.items[*number - 1], figures);
+        return true;
+    }
+    *number = callers->sums.count + 1;
+    return vec_push(&callers->sums, *figures);
+}
+
 /* Returns how many stacks are not whole. Their figures are left in the sites' `omitted`. */
 static size_t pack_callers(struct tree *tree)
 {
-    struct node *nodes = tree->nodes.items;
-    VEC(struct figures) sums = {0};
-    uint32_t *sum_of = calloc(tree->packed_count + 1, sizeof *sum_of); /* an index plus one */
+    uint32_t last = tree->packed_count;
+    struct caller_sums callers = {.numbers = calloc(last + 1, sizeof *callers.numbers)};
     size_t shortened = 0;
-    tree->writer->failed |= !sum_of;
+    bool complete = callers.numbers;
     VEC_EACH (stack, &tree->stacks) {
-        const struct node *node = &nodes[stack->node];
+        const struct node *node = &tree->nodes.items[stack->node];
         struct site *site = &tree->sites.items[stack->site];
         if (node->kept && (site->kept || !site->type)) {
             pack_stack(tree, WHOLE, node->index, stack->wrappers, site->type, &stack->figures);
-        } else if (sum_of && (sum_of[node->index] || vec_push(&sums, (struct figures){0}))) {
-            sum_of[node->index] = sum_of[node->index] ? sum_of[node->index] : sums.count;
-            add_figures(&sums.items[sum_of[node->index] - 1], &stack->figures);
+        } else {
+            complete = complete && add_under(&callers, node->index, &stack->figures);
             add_figures(&site->omitted, &stack->figures);
             shortened++;
-        } else {
-            tree->writer->failed = true;
         }
     }
-    for (uint32_t index = 0, last = tree->packed_count; sums.count && index <= last; index++)
-        if (sum_of[index])
-            pack_stack(tree, CALLERS_ONLY, pack_node(tree, index, OMITTED_FRAME), 0, 0,
-                       &sums.items[sum_of[index] - 1]);
-    free(sum_of);
-    vec_free(&sums);
+    for (uint32_t node = 0; complete && callers.sums.count && node <= last; node++)
+        if (callers.numbers[node])
+            pack_stack(tree, CALLERS_ONLY, pack_node(tree, node, OMITTED_FRAME), 0, 0,
+                       &callers.sums.items[callers.numbers[node] - 1]);
+    tree->writer->failed |= !complete;
+    free(callers.numbers);
+    vec_free(&callers.sums);
     return shortened;
 }
 

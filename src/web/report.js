@@ -22,6 +22,7 @@
  * @property {string} command
  * @property {string} status
  * @property {boolean} running
+ * @property {boolean} foreign Whether another tool measured it.
  * @property {number} start Unix time.
  * @property {number} duration
  * @property {number} rss

@@ -90,7 +90,9 @@ function measureCard(view, measure, parts) {
 /** @param {Process} process @param {Heap} heap @param {number} measure */
 function measureDetail({ duration }, { totals, leakCount }, measure) {
   const value = totals[measure];
-  if (measure === LIVE) return `in ${formatPlural(totals[LIVE_BLOCKS], "block")}`;
+  if (measure === LIVE) {
+    return totals[LIVE_BLOCKS] ? `in ${formatPlural(totals[LIVE_BLOCKS], "block")}` : "";
+  }
   if (measure === PEAK) return "the most live at once";
   if (measure === TEMPORARY) return `${formatShare(value, totals[COUNT])} of allocations`;
   if (measure === LEAKED) {

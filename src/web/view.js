@@ -102,14 +102,19 @@ export class View {
     return heaps.find(({ name }) => name === this.choices.heap) ?? heaps[0];
   }
 
-  /** The measures that this heap has. */
+  /** The measures that this heap has. Another tool's zeroes stand for what it does not measure. */
   get measures() {
-    return [...MEASURES.keys()].filter((measure) => measure !== LEAKED || this.heap?.scanned);
+    const { heap, process, report } = this;
+    const sides = report.diff?.sides ?? (process.foreign && heap ? [heap] : null);
+    return [...MEASURES.keys()].filter((measure) => {
+      if (measure === LEAKED) return heap?.scanned;
+      return measure === report.measure || !sides || sides.some(({ totals }) => totals[measure]);
+    });
   }
 
   get measure() {
     const { measure } = this.choices;
-    return this.measures.includes(measure) ? measure : 0;
+    return this.measures.includes(measure) ? measure : this.report.measure;
   }
 
   get query() {

@@ -17,7 +17,8 @@ ROUNDS = 5
 PATHS = ["", "data.json", "debug/pprof/heap", "debug/pprof/allocs", "metrics"]
 
 # Each script ends once the browser has shown the frame after the work.
-AFTER_PAINT = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now() - start)))"
+AFTER_PAINT = """const done = () => arguments[0](performance.now() - start);
+    requestAnimationFrame(() => setTimeout(done))"""
 ACTIONS = {
     "Open": "const start = 0",
     "Bottom-up": "const start = performance.now(); document.getElementById('bottom-up').click()",

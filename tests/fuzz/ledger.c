@@ -5,6 +5,7 @@
 #include "inspect/runtime.h"
 #include "inspect/runtime_area.h"
 #include "tracker/life.h"
+#include "tracker/ranges.h"
 #include "tracker/record.h"
 
 #include <fcntl.h>
@@ -37,6 +38,15 @@ static const void *block_at(uint32_t heap, size_t index)
     return (const void *)(((uintptr_t)(heap + 1) << 32) + index * 0x10000 + index % 2 * 8);
 }
 
+static void map_page(const struct allocation *allocation)
+{
+    struct thread *thread = thread_enter();
+    REQUIRE(thread);
+    ranges_add(thread, (uintptr_t)allocation->block / PAGE_BYTES * PAGE_BYTES, PAGE_BYTES,
+               &allocation->caller);
+    thread_leave(thread);
+}
+
 static __attribute__((noinline)) void allocate(uint32_t heap, size_t index)
 {
     const uint32_t frame = tracker_api.intern_frame("step", "script.lua", index % 3);
@@ -47,10 +57,15 @@ static __attribute__((noinline)) void allocate(uint32_t heap, size_t index)
                                           .frames = &frame,
                                           .frame_count = 1};
     if (heap == HEAP_MALLOC)
-        record_malloc(allocation.block, allocation.size, &allocation.caller);
+        record_malloc(allocation.block, allocation.size, allocation.caller.pc, allocation.caller.sp,
+                      allocation.caller.bp);
+    else if (heap == HEAP_MMAP)
+        map_page(&allocation);
     else if (tracker_api.wants(heap, allocation.size))
         tracker_api.record(heap, &allocation);
-    if (index % 4 == 0)
+    if (index % 4 == 0 && heap == HEAP_MALLOC)
+        record_free(heap, allocation.block);
+    else if (index % 4 == 0 && heap != HEAP_MMAP)
         tracker_api.freed(heap, allocation.block);
 }
 
@@ -146,7 +161,7 @@ static void run_ledger(const uint8_t *data, size_t size)
 
     struct ledger_reader *reader = fuzz_ledger_reader();
     size_t blocks = reader ? read_everything(reader) : 0;
-    REQUIRE(count || blocks >= BLOCK_COUNT);
+    REQUIRE(count || blocks == BLOCK_COUNT + 2 * (BLOCK_COUNT - BLOCK_COUNT / 4));
     ledger_reader_free(reader);
 
     while (count--)

@@ -49,7 +49,7 @@ static void put_units_seeds(void)
 {
     fuzz_text_seeds((const char *const[]){"4096", "512K", "1.5GiB", "10 MB", "1,000,000", "1_000",
                                           "16383.99 pib", "18446744073709551615", "500ms", "1h30m",
-                                          "5 minutes", "2 days", ".5 s", "é\u202e\x1b", NULL});
+                                          "5 minutes", "2 days", ".5 s", "é\u200b\x1b", NULL});
 }
 
 const struct fuzz_target units_target = {"units", put_units_seeds, run_units};

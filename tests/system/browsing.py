@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 from selenium import webdriver
 from selenium.webdriver import ActionChains
@@ -39,7 +40,9 @@ class Shop:
             assert self.launcher.poll() is None
         self.url, self.host, self.port = found[0], found[1].strip("[]"), int(found[2])
         assert self.launcher.stdout.readline() == "ready\n"
-        self.pid = min(row["pid"] for row in eventually(lambda: box.json("ps")))
+        tasks = Path(f"/proc/{self.launcher.pid}/task")
+        self.pid = int((tasks / str(self.launcher.pid) / "children").read_text())
+        eventually(lambda: self.pid in (row["pid"] for row in box.json("ps")), "it to be served")
 
     def order(self):
         self.launcher.stdin.write("\n")

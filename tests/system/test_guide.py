@@ -46,6 +46,6 @@ def test_the_guide_finds_the_leak_and_its_fix_passes_the_gate(box):
 
     box.call("sh", "-c", f"{traffic}; {gate}", status=23)
     (change,) = blocks("diff")
-    before, after = (re.sub(r"(?m)^.", "", text) for text in (re.sub(r"(?m)^\+.*\n", "", change), change))
+    before, after = re.sub(r"(?m)^(\+.*\n|.)", "", change), re.sub(r"(?m)^.", "", change)
     source.write_text(source.read_text().replace(before, after))
     box.call("sh", "-c", f"{build}; {traffic}; {gate}", status=0)

@@ -80,7 +80,7 @@ def test_pprof_fetches_both_endpoints(box):
     response = fetch(server, "/debug/pprof/allocs")
     assert response.getheader("Content-Type") == "application/octet-stream"
     assert response.getheader("Content-Encoding") is None and gzip.decompress(response.body)
-    refusal = box.call("go", "tool", "pprof", "-top", server.url + "debug/pprof/profile", status=None)
+    refusal = box.call("go", "tool", "pprof", server.url + "debug/pprof/profile", status=None)
     assert refusal.returncode and "/debug/pprof/heap" in refusal.stderr
 
 
@@ -112,7 +112,8 @@ def test_prometheus_scrapes_the_figures_of_a_process_with_a_hostile_name(box):
         "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=series",
         "--web.listen-address=127.0.0.1:0",
     )
-    while not (found := re.search(r"Listening on.* address=127.0.0.1:(\d+)", prometheus.stderr.readline())):
+    listening = re.compile(r"Listening on.* address=127.0.0.1:(\d+)")
+    while not (found := listening.search(prometheus.stderr.readline())):
         assert prometheus.poll() is None
 
     def query(expression):
@@ -124,18 +125,20 @@ def test_prometheus_scrapes_the_figures_of_a_process_with_a_hostile_name(box):
     assert int(series["value"][1]) == info["live_bytes"] > 5 * MIB
     assert series["metric"]["pid"] == str(server.pid)
     assert series["metric"]["process"] == 'a"} 1\\\\x0ab{'
-    assert int(query('heapwire_allocations_total{heap="malloc"}')[0]["value"][1]) == info["allocations"]
+    (series,) = query('heapwire_allocations_total{heap="malloc"}')
+    assert int(series["value"][1]) == info["allocations"]
     assert int(query("heapwire_resident_bytes")[0]["value"][1]) > 5 * MIB
 
 
 def test_a_process_that_has_ended_leaves_the_metrics_but_not_the_allocations(box):
     server = Shop(box, command=["sh", "-c", f"{shop()} </dev/null >/dev/null; exec {shop()}"])
-    live = 'heapwire_live_bytes{pid="%d",process="shop",heap="malloc",backing="system"}' % server.pid
+    live = f'pid="{server.pid}",process="shop",heap="malloc",backing="system"'
 
-    def lines():
-        return re.findall(r'^heapwire_live_bytes.*"malloc".*}', fetch(server, "/metrics").body.decode(), re.M)
+    def series():
+        text = fetch(server, "/metrics").body.decode()
+        return re.findall(r'^heapwire_live_bytes{(.*heap="malloc".*)}', text, re.M)
 
-    eventually(lambda: lines() == [live], "the first shop to be seen to end")
+    eventually(lambda: series() == [live], "the first shop to be seen to end")
     assert pprof_top(box, server.url + "debug/pprof/allocs")[1]["hold_sale"] == 8 * MIB
     assert pprof_top(box, server.url + "debug/pprof/heap")[1]["stock_shelves"] == 3 * MIB
     data = json.loads(fetch(server, "/data.json").body)
@@ -163,7 +166,7 @@ def test_only_names_that_no_web_site_can_hold_are_answered(box):
     own = ["localhost", "LOCALHOST.", "127.0.0.1", "[::1]", socket.gethostname()]
     for host in own + [f"{name}:{server.port}" for name in own]:
         assert fetch(server, "/metrics", headers={"Host": host}).status == 200, host
-    foreign = ["evil.example", "localhost.evil.example", "127.0.0.1.evil.example:80", "", "x" * 2000]
+    foreign = ["evil.example", "localhost.evil.example", "127.0.0.1.example:80", "", "x" * 2000]
     for host, path in zip(foreign, PATHS):
         response = fetch(server, path, headers={"Host": host})
         assert response.status == 403 and b"host name" in response.body, host
@@ -258,7 +261,7 @@ def test_another_user_needs_allow(box, host, network):
         assert reply.startswith(b"HTTP/1.0 403") and b"--allow" in reply and b"shop" not in reply
     server.close()
     server = Shop(box, "--allow", network, http=f"{host}:0")
-    assert b"heapwire_live_bytes" in exchange(connect_as_nobody(server), b"GET /metrics HTTP/1.0\r\n\r\n")
+    assert b"shop" in exchange(connect_as_nobody(server), b"GET /metrics HTTP/1.0\r\n\r\n")
 
 
 @as_root

@@ -44,7 +44,8 @@ def foreign_profile(path, stacks):
     """Writes another tool's pprof file from (names, innermost first; bytes) pairs."""
 
     def varint(number):
-        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+        low, high = number & 127, number >> 7
+        return bytes([low | 128]) + varint(high) if high else bytes([low])
 
     def field(number, value):
         if isinstance(value, int):
@@ -211,6 +212,7 @@ def test_hostile_names_stay_text(box, page):
     stacks = [([HOSTILE, "main"], 2048), (["x" * 5000, "main"], 1024)]
     page.open(report(box, foreign_profile(box.folder / "other.pb", stacks)))
     assert page.hover(2, 0.1)[0] == HOSTILE and f"{HOSTILE}:7" in page.text("#tip")
+    assert page.texts("#figures .label") == ["Live"], "the file has no other measure"
     assert page.sites()[1] == ("x" * 1000 + "…", "1.00 KiB")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert page.evaluate("document.images.length + document.scripts.length") == 2
@@ -226,8 +228,8 @@ def test_the_policy_blocks_any_other_script_and_the_network(box, page):
     assert page.evaluate("performance.getEntriesByType('resource').length") == 0
     page.evaluate("void (new Image().src = 'http://127.0.0.1:1/')")
     assert "img-src" in eventually(page.complaints)[0]
-    injection = "(() => { try { document.body.innerHTML = '<p>'; } catch (e) { return e.name; } })()"
-    assert page.evaluate(injection) == "TypeError"
+    injection = "try { document.body.innerHTML = '<p>'; } catch (error) { return error.name; }"
+    assert page.driver.execute_script(injection) == "TypeError"
     eventually(page.complaints)
 
 
