@@ -10,7 +10,8 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from harness import HEAPWIRE, SYSTEM_PATH, eventually, program
+from embedding import LIBRARY_FLAGS
+from harness import HEAPWIRE, ROOT, SYSTEM_PATH, eventually, program
 
 MIB = 1 << 20
 ROW_HEIGHT = 21
@@ -30,8 +31,14 @@ def shop():
     return program("web/shop.c", "-fno-optimize-sibling-calls")
 
 
+def collector():
+    """The example runtime, which has a heap of its own, types and a collector."""
+    folder = ROOT / "examples/collector"
+    return program(folder / "main.c", folder / "gc.c", *LIBRARY_FLAGS)
+
+
 class Shop:
-    """tests/programs/web/shop.c, running under `heapwire run --http`."""
+    """The shop, or another program that says "ready", running under `heapwire run --http`."""
 
     def __init__(self, box, *run, command=None, http="0"):
         command = command or [shop()]

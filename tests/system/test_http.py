@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 import pytest
 
-from browsing import MIB, Shop, shop
+from browsing import MIB, Shop, collector, shop
 from harness import PATIENCE, eventually
 
 PATHS = ["/", "/data.json", "/metrics", "/debug/pprof/heap", "/debug/pprof/allocs"]
@@ -128,6 +128,16 @@ def test_prometheus_scrapes_the_figures_of_a_process_with_a_hostile_name(box):
     (series,) = query('heapwire_allocations_total{heap="malloc"}')
     assert int(series["value"][1]) == info["allocations"]
     assert int(query("heapwire_resident_bytes")[0]["value"][1]) > 5 * MIB
+
+
+def test_the_metrics_cover_a_runtime_and_say_what_is_sampled(box):
+    server = Shop(box, "--sample=64K", command=[collector()])
+    box.heapwire("chunk", server.pid, "HPGC")
+    assert metric(server, "sample_interval_bytes") == 65536
+    text = fetch(server, "/metrics").body.decode()
+    box.call("promtool", "check", "metrics", input=text)
+    assert re.search(r'^heapwire_live_bytes{.*heap="objects",backing="mmap"} [1-9]', text, re.M)
+    assert re.search(r'^heapwire_collections_total{.*collector="semispace"} [1-9]', text, re.M)
 
 
 def test_a_process_that_has_ended_leaves_the_metrics_but_not_the_allocations(box):

@@ -7,7 +7,7 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from browsing import Page, Shop, shop, start_chromium
+from browsing import Page, Shop, collector, shop, start_chromium
 from harness import eventually, program
 
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;"
@@ -200,6 +200,15 @@ def test_every_process_and_heap_of_a_run_can_be_chosen(box, page):
     assert page.sites()[0] == ("main", "2.00 MiB")
     processes.select_by_visible_text(next(label for label in labels if label.startswith("sh ")))
     assert page.text("#name") == "sh"
+
+
+def test_a_runtime_has_its_heap_its_types_and_its_collector(box, page):
+    running = Shop(box, command=[collector()])
+    box.heapwire("chunk", running.pid, "HPGC")
+    page.open(running.url + "#heap=objects&search=entry")
+    assert page.sites() == [("remember", "62.5 KiB")]
+    assert page.texts("#site-table .badge") == ["Entry"]
+    assert page.texts("#collector-table td")[0] == "semispace"
 
 
 def test_estimates_are_called_estimates(box, page):
