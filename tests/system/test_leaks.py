@@ -79,9 +79,10 @@ def test_leak_sanitizer_agrees(box, scenario):
     assert leaked(report) == (count, size - (scenario == "empty"))
 
 
-@pytest.mark.parametrize("scenario", ["nothing", "list", "cycle", "mapped_alone", "next_to_top"])
+@pytest.mark.parametrize("scenario", ["nothing", "list", "cycle", "tree", "in_freed_block"])
 def test_valgrind_agrees(box, scenario):
-    said = box.call("valgrind", program("graph/leaky.c"), scenario, "--leak-check=summary").stderr
+    """Only small blocks: its heap lies so low that ordinary numbers can point into large ones."""
+    said = box.call("valgrind", program("graph/leaky.c"), scenario).stderr
     figures = []
     for kind in ("definitely", "indirectly"):
         size, count = re.search(kind + r" lost: (\S+) bytes in (\S+) blocks", said).groups()
