@@ -4,7 +4,6 @@
 
 enum {
     HEADER_SIZE = 15,
-    ENTRY_SIZE = 9,
     ENTRIES_AT = 3,
     NAMES_OFFSET_AT = 5,
     COUNTS_AT = 9,
@@ -30,7 +29,7 @@ static bool is_class_descriptor(const char *text)
 void recent_begin(struct recent_writer *writer, struct buffer *out)
 {
     *writer = (struct recent_writer){.out = out, .start = out->size};
-    const uint8_t header[HEADER_SIZE] = {HEADER_SIZE, ENTRY_SIZE, RECENT_FRAME_SIZE};
+    const uint8_t header[HEADER_SIZE] = {HEADER_SIZE, RECENT_ENTRY_SIZE, RECENT_FRAME_SIZE};
     buffer_put(out, header, sizeof header);
 }
 
@@ -129,7 +128,7 @@ bool recent_open(struct recent_reader *reader, struct cursor payload)
     reader->frame_size = cursor_u8(cursor);
     reader->entries = cursor_u16(cursor);
     cursor_take(&names, cursor_u32(cursor));
-    bool sound = header_size >= HEADER_SIZE && reader->entry_size >= ENTRY_SIZE &&
+    bool sound = header_size >= HEADER_SIZE && reader->entry_size >= RECENT_ENTRY_SIZE &&
                  reader->frame_size >= RECENT_FRAME_SIZE;
     for (size_t table = 0; sound && table < RECENT_TABLES; table++)
         sound = take_table(reader, &names, table, cursor_u16(cursor));
@@ -151,7 +150,7 @@ struct recent_entry recent_take_entry(struct recent_reader *reader)
     entry.thread = cursor_u16(&reader->cursor);
     entry.type = take_name(reader, RECENT_CLASSES);
     entry.depth = cursor_u8(&reader->cursor);
-    cursor_take(&reader->cursor, reader->entry_size - ENTRY_SIZE);
+    cursor_take(&reader->cursor, reader->entry_size - RECENT_ENTRY_SIZE);
     return entry;
 }
 

@@ -119,6 +119,22 @@ static void put_record(struct encoder *encoder, const struct profile_record *rec
     buffer_set_u8(out, start - 1, earlier->count); /* the entry ends with its depth */
 }
 
+static size_t entries_size(const struct profile *profile, const struct profile_record *records,
+                           size_t count)
+{
+    uint8_t *depths = calloc(profile->nodes.count, 1);
+    size_t size = 0;
+    for (stack_id stack = 1; depths && stack < profile->nodes.count; stack++) {
+        const struct profile_node *node = &profile->nodes.items[stack];
+        size_t places = MAX(profile->frames.items[node->frame].line_count, 1);
+        depths[stack] = MIN(depths[node->parent] + places, RECENT_MAX_DEPTH);
+    }
+    for (size_t i = 0; depths && i < count; i++)
+        size += RECENT_ENTRY_SIZE + depths[records[i].stack] * RECENT_FRAME_SIZE;
+    free(depths);
+    return size;
+}
+
 bool recent_chunk_write(struct buffer *out, const struct profile *profile,
                         const struct profile_process *process, enum record_list list)
 {
@@ -131,6 +147,9 @@ bool recent_chunk_write(struct buffer *out, const struct profile *profile,
     out->failed |= !encoder.of_frame || !encoder.of_stack;
     const struct profile_record *records = process->lists[list].records.items;
     size_t count = MIN(process->lists[list].records.count, RECENT_MAX_ENTRIES);
+    /* Growing by steps would cost more in page faults than the encoding does. */
+    size_t size = entries_size(profile, records, count);
+    buffer_reserve(out, size + size / 8); /* the names follow */
     for (size_t i = 0; i < count && !out->failed; i++)
         put_record(&encoder, &records[i], type_of(process, &records[i]));
     recent_end(&encoder.writer);
