@@ -8,7 +8,7 @@ struct http_route {
     const char *path;
     const char *content_type;
     unsigned parts; /* enum profile_part */
-    bool is_pprof;  /* with ?seconds=N, it gives the change over that time */
+    bool is_pprof;  /* it adds up all processes, and ?seconds=N gives the change */
     /* Runs on the worker thread. -ENOENT and -ESRCH mean that the selection fits nothing. */
     int (*write)(const struct profile *profile, struct selection selection, struct buffer *out,
                  struct error *error);

@@ -55,7 +55,7 @@ def time_writing(program: Path, count: int) -> list[str]:
 
 
 def time_drawing() -> list[list[str]]:
-    sys.path.append(str(ROOT / "tests/system"))
+    sys.path.insert(0, str(ROOT / "tests/system"))
     rows = []
     with importlib.import_module("browsing").start_chromium() as driver:
         driver.set_window_size(1400, 1000)
