@@ -144,12 +144,12 @@ bool recent_chunk_write(struct buffer *out, const struct profile *profile,
         .of_stack = calloc(profile->nodes.count, sizeof(struct span)),
     };
     recent_begin(&encoder.writer, out);
-    out->failed |= !encoder.of_frame || !encoder.of_stack;
     const struct profile_record *records = process->lists[list].records.items;
     size_t count = MIN(process->lists[list].records.count, RECENT_MAX_ENTRIES);
     /* Growing by steps would cost more in page faults than the encoding does. */
     size_t size = entries_size(profile, records, count);
     buffer_reserve(out, size + size / 8); /* the names follow */
+    out->failed |= !encoder.of_frame || !encoder.of_stack;
     for (size_t i = 0; i < count && !out->failed; i++)
         put_record(&encoder, &records[i], type_of(process, &records[i]));
     recent_end(&encoder.writer);
