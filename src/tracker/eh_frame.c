@@ -307,11 +307,35 @@ static void execute(struct interpreter *state, struct cursor *program)
     }
 }
 
-static bool run_until(struct interpreter *state, struct cursor *program, uintptr_t address)
+/* Most of a long program is pushes and pops: a short advance, then a new offset for the frame
+ * address. This runs as many of those as it can without dispatching on each. */
+static void run_pushes_and_pops(struct interpreter *state, struct cursor *program,
+                                uintptr_t address)
 {
-    while (cursor_left(program) && state->address <= address)
-        execute(state, program);
-    return !program->failed;
+    const uint8_t *next = program->data + program->offset, *end = program->data + program->size;
+    uintptr_t reached = state->address;
+    for (; end - next >= 3 && (next[0] & ~CFA_OPERAND) == CFA_ADVANCE_LOC &&
+           next[1] == CFA_DEF_CFA_OFFSET && next[2] <= INT8_MAX;
+         next += 3) {
+        reached += (next[0] & CFA_OPERAND) * state->code_factor;
+        if (reached > address)
+            break;
+        state->row->frame_address.offset = next[2];
+    }
+    state->address = reached;
+    program->offset = (size_t)(next - program->data);
+}
+
+/* Flattened, and on a copy of the cursor, so that the cursor stays in registers. */
+static __attribute__((flatten)) bool run_until(struct interpreter *state, struct cursor program,
+                                               uintptr_t address)
+{
+    while (cursor_left(&program) && state->address <= address) {
+        execute(state, &program);
+        if (!program.failed && state->address <= address)
+            run_pushes_and_pops(state, &program, address);
+    }
+    return !program.failed;
 }
 
 bool eh_find_row(const struct eh_image *image, uintptr_t address, struct eh_row *row)
@@ -330,8 +354,8 @@ bool eh_find_row(const struct eh_image *image, uintptr_t address, struct eh_row 
     uintptr_t length = read_pointer(&fde, state.pointer_encoding & POINTER_FORMAT);
     if (state.has_augmentation_data)
         cursor_take(&fde, cursor_uleb(&fde));
-    if (address - state.address >= length || !run_until(&state, &cie, address))
+    if (address - state.address >= length || !run_until(&state, cie, address))
         return false;
     state.initial = *row;
-    return run_until(&state, &fde, address);
+    return run_until(&state, fde, address);
 }
