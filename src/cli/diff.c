@@ -1,6 +1,7 @@
 /* heapwire diff */
 #include "profile/diff.h"
 
+#include "base/text.h"
 #include "cli/json.h"
 #include "cli/site_table.h"
 #include "cli/subject.h"
@@ -169,8 +170,12 @@ static int compare(struct subject subjects[DIFF_SIDES], bool json)
 
 static int diff(const struct invocation *invocation)
 {
-    if (options.page && (invocation->json || options.filter))
-        return command_misused(invocation->command, "-o writes a page, without --json or --filter");
+    if (options.page && (invocation->json || text_ends_with(options.page, ".json")))
+        return command_misused(invocation->command, "-o writes a page; for JSON, use --json >FILE");
+    if (options.page && options.filter)
+        return command_misused(invocation->command, "a page has its own search, and no --filter");
+    if (would_replace_target(invocation, options.page))
+        return EXIT_USAGE;
     struct invocation for_old = *invocation;
     for_old.selection.pid = options.old_pid ? (uint32_t)options.old_pid : for_old.selection.pid;
 

@@ -187,6 +187,8 @@ static int dump(const struct invocation *invocation)
     const char *mistake = misuse();
     if (mistake)
         return command_misused(invocation->command, "%s", mistake);
+    if (would_replace_target(invocation, options.path))
+        return EXIT_USAGE;
     struct subject subject;
     if (!subject_connect(&subject, invocation, invocation->operands[0]))
         return EXIT_FAILURE;

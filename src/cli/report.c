@@ -25,6 +25,8 @@ static int save(const struct view *view, const struct buffer *page, struct error
 
 static int run_report(const struct invocation *invocation)
 {
+    if (would_replace_target(invocation, options.output))
+        return EXIT_USAGE;
     struct error error;
     if (options.output && output_check(options.output, &error) < 0)
         return print_failure(&error);

@@ -1,5 +1,22 @@
 #include "cli/subject.h"
 
+#include <sys/stat.h>
+
+bool would_replace_target(const struct invocation *invocation, const char *output)
+{
+    struct stat written, read;
+    if (!output || stat(output, &written) < 0 || !S_ISREG(written.st_mode))
+        return false;
+    for (char **target = invocation->operands; *target; target++) {
+        if (stat(*target, &read) == 0 && read.st_dev == written.st_dev &&
+            read.st_ino == written.st_ino) {
+            command_misused(invocation->command, "-o would replace the target, %s", *target);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool subject_connect(struct subject *subject, const struct invocation *invocation, const char *name)
 {
     *subject = (struct subject){.name = name, .selection = invocation->selection};

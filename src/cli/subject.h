@@ -13,6 +13,9 @@ struct subject {
     struct profile *profile; /* named, and with the parts that were asked for */
 };
 
+/* If `output` is the file of one of the command's targets, says so and returns true. */
+bool would_replace_target(const struct invocation *invocation, const char *output);
+
 /* Opens TARGET, reads `parts` (enum profile_part) and applies --pid and --heap.
  * On failure it prints the reason, leaves nothing to close and returns false. */
 bool subject_open(struct subject *subject, const struct invocation *invocation, const char *name,

@@ -50,9 +50,15 @@ static inline string_id decoding_string(struct decoding *decoding, uint64_t inde
                                            : decoding_fail(decoding, EBADMSG);
 }
 
-/* Both fill decoding->profile. They describe only failures that decoding->failure does not tell. */
+/* They fill decoding->profile. They describe only failures that decoding->failure does not tell. */
 int decode_own_field(struct decoding *decoding, struct cursor field, struct error *error);
 int decode_standard_fields(struct decoding *decoding, struct cursor file, struct error *error);
+int decode_text(struct decoding *decoding, struct cursor file, struct error *error);
+
+/* Names the process of another tool's profile, and its one heap, after the modules are read. */
+void describe_foreign(struct profile *profile, struct profile_process *process, uint64_t interval);
+/* True for the start of a heap profile of gperftools or jemalloc. */
+bool is_text_profile(struct cursor file);
 
 /* pprof's sample types, in the order in which we write them. */
 struct sample_type {

@@ -14,9 +14,6 @@ static const struct {
     const char *start;
     const char *explanation;
 } other_formats[] = {
-    {"heap profile:",
-     "this is a text heap profile: convert it with 'pprof -proto PROGRAM FILE >FILE.pb.gz'"},
-    {"heap_v2/", "this is jemalloc's own format, not a pprof profile: read it with jeprof"},
     {"JAVA PROFILE", "this is an HPROF heap dump, not a profile: open it in VisualVM or MAT"},
     {"\177ELF", "this is a program, not a profile: start it with 'heapwire run'"},
     {"\x28\xB5\x2F\xFD", "this is zstd data, such as heaptrack writes, not a pprof profile"},
@@ -65,17 +62,23 @@ static struct cursor survey(struct decoding *decoding, struct cursor file)
     return own;
 }
 
+static int decode_protobuf(struct decoding *decoding, struct cursor file, struct error *error)
+{
+    struct cursor own = survey(decoding, file);
+    /* Every pprof profile has the empty string first in its table. */
+    if (decoding->failure != -ENOMEM && (!decoding->strings.count || decoding->strings.items[0])) {
+        decoding->failure = 0;
+        return describe_other_format(file, error);
+    }
+    return decoding->failure ? 0
+           : own.data        ? decode_own_field(decoding, own, error)
+                             : decode_standard_fields(decoding, file, error);
+}
+
 static int decode_unpacked(struct decoding *decoding, struct cursor file, struct error *error)
 {
     decoding->budget = MIN(BASIC_BUDGET + file.size * BUDGET_FOR_EACH_BYTE, HIGHEST_BUDGET);
-    struct cursor own = survey(decoding, file);
-    /* Every pprof profile has the empty string first in its table. */
-    if (decoding->failure != -ENOMEM && (!decoding->strings.count || decoding->strings.items[0]))
-        return describe_other_format(file, error);
-
-    int result = decoding->failure ? 0
-                 : own.data        ? decode_own_field(decoding, own, error)
-                                   : decode_standard_fields(decoding, file, error);
+    int result = (is_text_profile(file) ? decode_text : decode_protobuf)(decoding, file, error);
     if (decoding->profile->failed)
         return error_no_memory(error);
     return decoding->failure ? describe_failure(decoding->failure, error) : result;

@@ -15,7 +15,7 @@ enum {
 /* Appends the compact form; out->failed tells if memory ran out. */
 void profile_encode(const struct profile *profile, struct buffer *out);
 
-/* Takes the compact form, a saved file, or another tool's pprof heap profile, gzipped or not. */
+/* Takes the compact form, a saved file, or another tool's heap profile, gzipped or not. */
 int profile_decode(const void *bytes, size_t size, struct profile **out, struct error *error);
 
 /* Zeroes give the saved file of a run. */

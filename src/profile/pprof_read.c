@@ -194,6 +194,19 @@ static string_id describe_gaps(struct reader *reader)
     return description;
 }
 
+void describe_foreign(struct profile *profile, struct profile_process *process, uint64_t interval)
+{
+    const char *program =
+        profile_text(profile, profile->modules.items[profile->modules.count > 1].path);
+    process->name = profile_string(profile, *program ? path_last_part(program) : "unnamed program");
+    struct profile_heap *heap = process->heaps.items;
+    heap->id = HEAP_MALLOC + 1;
+    heap->name = profile_string(profile, "heap");
+    heap->estimated = interval > 1;
+    if (heap->estimated)
+        heap->sampling = (struct profile_sampling){.mode = HEAP_SAMPLED, .interval = interval};
+}
+
 static bool add_process(struct reader *reader, const struct labels *labels)
 {
     struct profile *profile = reader->profile;
@@ -204,22 +217,13 @@ static bool add_process(struct reader *reader, const struct labels *labels)
     if (!heap)
         return decoding_fail(reader->decoding, ENOMEM);
 
-    const char *program =
-        profile_text(profile, profile->modules.items[profile->modules.count > 1].path);
+    describe_foreign(profile, process, reader->header[PPROF_PERIOD]);
     process->pid = labels->pid;
-    process->name = labels->process ? labels->process
-                                    : profile_string(profile, *program ? path_last_part(program)
-                                                                       : "unnamed program");
+    process->name = labels->process ? labels->process : process->name;
     process->start_time = reader->header[PPROF_TIME];
     process->duration = reader->header[PPROF_DURATION];
     process->problem = describe_gaps(reader);
-    heap->id = HEAP_MALLOC + 1;
-    heap->name = labels->heap ? labels->heap : profile_string(profile, "heap");
-    if (reader->header[PPROF_PERIOD] > 1) {
-        heap->estimated = true;
-        heap->sampling.mode = HEAP_SAMPLED;
-        heap->sampling.interval = reader->header[PPROF_PERIOD];
-    }
+    heap->name = labels->heap ? labels->heap : heap->name;
     return true;
 }
 

@@ -169,13 +169,49 @@ def test_a_go_program_s_profiles(box):
     box.heapwire("report", "heap.pb.gz", "-o", "heap.html")
 
 
-def test_a_gperftools_profile_once_converted(box):
+def profile_with_gperftools(box, *flags):
+    env = {"LD_PRELOAD": "libtcmalloc.so.4", "HEAPPROFILE": "tc"}
+    box.call(program("reports/sites.c", *flags), env=env)
+
+
+def test_a_gperftools_profile_as_it_is_and_converted(box):
+    profile_with_gperftools(box)
     subject = program("reports/sites.c")
-    box.call(subject, env={"LD_PRELOAD": "libtcmalloc.so.4", "HEAPPROFILE": "tc"})
-    assert "pprof -proto" in one_line(box.heapwire("top", "tc.0001.heap", status=1))
     go(box, "tool", "pprof", "-proto", "-output=tc.pb.gz", subject, "tc.0001.heap")
-    report = box.json("diff", "tc.pb.gz", record_sites(box), "--filter", "cache")
-    assert (report["old"]["live_bytes"], report["change"], report["sites"]) == (457000, 0, [])
+    ours = record_sites(box)
+    for theirs in ("tc.0001.heap", "tc.pb.gz"):
+        report = box.json("diff", theirs, ours, "--filter", "cache")
+        assert (report["old"]["live_bytes"], report["change"], report["sites"]) == (457000, 0, [])
+
+
+def test_a_text_profile_of_a_program_at_a_fixed_address(box):
+    profile_with_gperftools(box, "-no-pie")
+    assert by_site(box.json("top", "tc.0001.heap", "--by", "count"), "allocations") == (
+        {"churn": 2000, "keep_rows": 400, "spike": 2, "cache": 2}
+    )
+
+
+def test_a_text_profile_survives_new_line_ends_but_not_a_cut(box):
+    profile_with_gperftools(box)
+    text = (box.folder / "tc.0001.heap").read_bytes()
+    (box.folder / "crlf.heap").write_bytes(text.replace(b"\n", b"\r\n"))
+    assert box.json("top", "crlf.heap") == box.json("top", "tc.0001.heap")
+    for cut in (text[:300], text[:-9]):
+        (box.folder / "cut.heap").write_bytes(cut)
+        assert "cut off" in one_line(box.heapwire("top", "cut.heap", status=1))
+
+
+@pytest.mark.parametrize("interval_bits, tolerance", [(0, 0.001), (11, 0.4)])
+def test_a_jemalloc_profile(box, interval_bits, tolerance):
+    settings = f"prof:true,prof_final:true,prof_prefix:je,lg_prof_sample:{interval_bits}"
+    env = {"LD_PRELOAD": "libjemalloc.so.2", "MALLOC_CONF": settings}
+    box.call(program("reports/sites.c"), env=env)
+    (profile,) = box.folder.glob("je.*.heap")
+    report = box.json("top", profile)
+    assert (report["name"], report["estimated"]) == ("sites", interval_bits > 0)
+    rounded_up = 400 * 1024
+    assert by_site(report, "live_bytes")["keep_rows"] == pytest.approx(rounded_up, rel=tolerance)
+    box.heapwire("report", profile, "-o", "heap.html")
 
 
 HOSTILE = [
@@ -220,6 +256,8 @@ def flip_middle(data):
         (lambda data: gzip.decompress(data)[:300], "damaged or cut off"),
         (lambda data: b"Shopping list\n", "not a heapwire or pprof profile"),
         (lambda data: gzip.compress(b"Shopping list\n"), "not a heapwire or pprof profile"),
+        (lambda data: b"heap profile: 0: 0 [0: 0] @ heap/2\n# runtime.MemStats\n", "debug=1"),
+        (lambda data: b"heap_v2/1\n@ 0x1\n t*: many\n\nMAPPED_LIBRARIES:\n", "damaged"),
         (lambda data: b"JAVA PROFILE 1.0.2\0", "HPROF"),
     ],
 )
@@ -261,3 +299,11 @@ def test_dump_fails_cleanly(box):
     assert "No space" in one_line(box.heapwire("dump", PINNED, "-o", "/dev/full", status=1))
     assert "running" in one_line(box.heapwire("dump", PINNED, "-o", "heap.hprof", status=1))
     assert not list(box.folder.glob("*.*"))
+
+
+def test_no_output_replaces_the_profile_that_is_read(box):
+    (box.folder / "run.pb.gz").write_bytes(PINNED.read_bytes())
+    for command in (["report"], ["dump", "--format", "folded"], ["diff", PINNED]):
+        refusal = box.heapwire(*command, "run.pb.gz", "-o", "./run.pb.gz", status=2)
+        assert "would replace" in one_line(refusal)
+    assert (box.folder / "run.pb.gz").read_bytes() == PINNED.read_bytes()

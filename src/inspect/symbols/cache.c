@@ -158,7 +158,7 @@ struct module *symbols_mapped_module(struct symbols *symbols, pid_t pid,
 static struct module *open_by_path(const char *path, const char *build_id)
 {
     struct elf_file *file = elf_file_open("%s", path);
-    if (!file || strcmp(file->build_id, build_id) == 0)
+    if (!file || !*build_id || strcmp(file->build_id, build_id) == 0)
         return module_of(file);
     elf_file_close(file);
     return NULL;
