@@ -1,4 +1,4 @@
-/* A command is one file that defines a `struct command`, and one row of the table in commands.c.
+/* A command is one file that defines a `struct command`, and one row of the table in main.c.
  * Parsing, --help, the man page and shell completion all read these definitions. */
 #pragma once
 

@@ -119,6 +119,21 @@ void print_notes(FILE *out, const struct view *view)
     print_others(out, view);
 }
 
+void print_other_heaps(FILE *out, const struct view *view)
+{
+    uint64_t least = view->heap->totals[MEASURE_PEAK] / 10;
+    bool any = false;
+    VEC_EACH (heap, &view->process->heaps) {
+        if (heap == view->heap || heap->totals[MEASURE_PEAK] <= least)
+            continue;
+        fputs(any ? "; " : "\nOther heaps (choose one with --heap): ", out);
+        print_text(out, STYLE_PLAIN, "%s, peak %s", profile_text(view->profile, heap->name),
+                   format_size(heap->totals[MEASURE_PEAK]).text);
+        any = true;
+    }
+    fputs(any ? "\n" : "", out);
+}
+
 static void add_leaks(struct table *table, const struct view *view)
 {
     const struct profile_heap *heap = view->heap;

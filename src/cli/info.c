@@ -81,8 +81,7 @@ static void print_info(const struct view *view)
 static int info(const struct invocation *invocation)
 {
     struct subject subject;
-    /* Temporary allocations are counted only by site. */
-    if (!subject_open(&subject, invocation, invocation->operands[0], PART_SITES | PART_RESIDENCY))
+    if (!subject_open(&subject, invocation, invocation->operands[0], PART_RESIDENCY))
         return EXIT_FAILURE;
     if (invocation->json)
         json_print(json_info(&subject.view));

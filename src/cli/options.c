@@ -199,14 +199,40 @@ static int reject_option(const struct command *command, const struct option_list
     return command_misused(command, "unknown option %s", argument);
 }
 
-/* "run --sample 1M PROGRAM" means --sample=1M: no program is called by a bare quantity. */
-static const char *optional_value(const struct command *command,
-                                  const struct command_option *option, int argc, char **argv)
+static bool reads_as_value(const struct command_option *option, const char *text)
 {
     uint64_t unused;
-    if (command->wraps_program && optind + 1 < argc && parse_size(argv[optind], &unused, NULL) == 0)
-        return argv[optind++];
-    return option->implied;
+    return (option->duration ? parse_duration : parse_size)(text, &unused, NULL) == 0;
+}
+
+/* Whether the program or the target is left if an option takes the next word. */
+static bool can_spare_word(const struct command *command, int argc, char **argv)
+{
+    if (optind >= argc || command->wraps_program)
+        return optind + 1 < argc;
+    bool may_be_pid = !argv[optind][strspn(argv[optind], "0123456789")];
+    return !may_be_pid || *argv[1] != '-' || (optind + 1 < argc && *argv[optind + 1] != '-');
+}
+
+/* A value may go on in the next word: "--sample 1M" means --sample=1M, and "--max-peak 10 MB" needs
+ * no quotes. A unit of one letter is left alone, since programs have such names. */
+static const char *whole_value(const struct command *command, const struct command_option *option,
+                               int argc, char **argv)
+{
+    static char joined[2 * MAX_WORD];
+    const char *value = optarg;
+    if (!value && option->implied) {
+        if (!can_spare_word(command, argc, argv) || !reads_as_value(option, argv[optind]))
+            return option->implied;
+        value = argv[optind++];
+    }
+    if (!(option->size || option->duration) || !can_spare_word(command, argc, argv) ||
+        !isalpha((unsigned char)*argv[optind]) || strlen(argv[optind]) < 2 ||
+        snprintf(joined, sizeof joined, "%s %s", value, argv[optind]) >= (int)sizeof joined ||
+        !reads_as_value(option, joined))
+        return value;
+    optind++;
+    return joined;
 }
 
 static int check_operands(const struct invocation *invocation)
@@ -238,8 +264,7 @@ int parse_arguments(const struct command *command, int argc, char **argv,
         const struct command_option *option = find_option(&list, code);
         if (!option)
             return reject_option(command, &list, argv[optind - 1]);
-        const char *value =
-            !optarg && option->implied ? optional_value(command, option, argc, argv) : optarg;
+        const char *value = whole_value(command, option, argc, argv);
         struct error error;
         if (apply(option, value, &error) < 0)
             return command_misused(command, "--%s: %s", option->name, error.text);

@@ -3,6 +3,10 @@
 #include "base/text.h"
 #include "cli/table.h"
 
+enum {
+    WORTH_A_HINT = 10 /* a site with a tenth of the whole */
+};
+
 static const char *const headings[MEASURES] = {
     [MEASURE_LIVE] = "LIVE",           [MEASURE_PEAK] = "AT PEAK",
     [MEASURE_TOTAL] = "TOTAL",         [MEASURE_COUNT] = "COUNT",
@@ -56,6 +60,23 @@ static void print_row_stack(void *context, size_t row, FILE *out)
     const struct site_table *sites = context;
     print_stack(out, sites->view->profile, sites->ranking->items[row].stack, sites->indent + 4,
                 sites->depth);
+}
+
+void print_symbols_hint(FILE *out, const struct site_table *sites)
+{
+    const struct profile *profile = sites->view->profile;
+    for (size_t row = 0; sites->view->process->pid && row < sites->rows; row++) {
+        const struct ranked_site *site = &sites->ranking->items[row];
+        const char *module = place_module_name(profile, &site->place);
+        if (site->values[sites->measure] < sites->view->heap->totals[sites->measure] / WORTH_A_HINT)
+            return;
+        if (*module && !site->place.line.file) {
+            print_line(out, STYLE_DIM,
+                       "%*sFor source lines in %s, build it with -g or install its debug symbols.",
+                       sites->indent, "", module);
+            return;
+        }
+    }
 }
 
 void print_sites(FILE *out, const struct site_table *sites)

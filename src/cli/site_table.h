@@ -19,6 +19,8 @@ struct site_table {
 size_t ranking_extent(const site_ranking *ranking, enum measure measure);
 
 void print_sites(FILE *out, const struct site_table *sites);
+/* Says what to do if a large site has no file and line. */
+void print_symbols_hint(FILE *out, const struct site_table *sites);
 
 /* As site_label. A site with no name also gets its nearest named caller in this stack. */
 const char *site_label_via(const struct profile *profile, stack_id stack, string_id type);

@@ -19,13 +19,15 @@ static void print_top_sites(FILE *out, const struct view *view)
     /* Lack of memory must not end `run` here: it still has the program's status to pass on. */
     size_t rows =
         rank_sites(view, &options, &ranking) < 0 ? 0 : ranking_extent(&ranking, options.measure);
+    struct site_table sites = {.view = view,
+                               .ranking = &ranking,
+                               .measure = options.measure,
+                               .rows = MIN(rows, SUMMARY_SITES),
+                               .indent = 2};
     if (rows) {
         fputc('\n', out);
-        print_sites(out, &(struct site_table){.view = view,
-                                              .ranking = &ranking,
-                                              .measure = options.measure,
-                                              .rows = MIN(rows, SUMMARY_SITES),
-                                              .indent = 2});
+        print_sites(out, &sites);
+        print_symbols_hint(out, &sites);
     }
     vec_free(&ranking);
 }
@@ -92,6 +94,7 @@ void print_summary(FILE *out, const struct profile *profile, const char *path)
     if (view.heap) {
         print_figures(out, &view);
         print_top_sites(out, &view);
+        print_other_heaps(out, &view);
         print_collectors(out, &view);
     }
     const struct profile_process *leaker = print_leakers(out, &view);

@@ -13,7 +13,7 @@
 #define CLEAR_SCREEN "\033[H\033[J"
 
 enum {
-    LINES_AROUND_TABLE = 9,
+    LINES_AROUND_TABLE = 11,
     MAX_TREE_INDENT = 40
 };
 
@@ -175,17 +175,19 @@ static void show_ranking(struct listing *listing, bool json, struct memory *memo
         return;
     }
     int64_t *changes = memory && !options.stacks ? remember(memory, listing) : NULL;
+    struct site_table sites = {.view = listing->view,
+                               .ranking = &listing->ranking,
+                               .measure = listing->order.measure,
+                               .rows = rows,
+                               .stacks = options.stacks,
+                               .depth = options.depth,
+                               .changes = changes};
     if (rows)
-        print_sites(stdout, &(struct site_table){.view = listing->view,
-                                                 .ranking = &listing->ranking,
-                                                 .measure = listing->order.measure,
-                                                 .rows = rows,
-                                                 .stacks = options.stacks,
-                                                 .depth = options.depth,
-                                                 .changes = changes});
+        print_sites(stdout, &sites);
     else
         explain_emptiness(listing);
     print_rest(listing, rows, extent);
+    print_symbols_hint(stdout, &sites);
     free(changes);
 }
 
@@ -201,8 +203,10 @@ static void show(const struct view *view, bool json, struct memory *memory)
         show_tree(&listing, json);
     else
         show_ranking(&listing, json, memory);
-    if (!json)
+    if (!json) {
+        print_other_heaps(stdout, view);
         print_notes(stdout, view);
+    }
     vec_free(&listing.ranking);
     vec_free(&listing.tree);
 }
@@ -283,7 +287,7 @@ const struct command top_command = {
     .summary = "show the biggest allocation sites",
     .description =
         "Shows the biggest allocation sites. A site is the first place in a stack outside "
-        "allocator wrappers such as operator new and xmalloc.\n"
+        "the standard libraries and allocator wrappers such as xmalloc.\n"
         "Three measures are bytes: live (not freed yet), peak (live when the heap was largest) and "
         "total (ever allocated). Three are allocations: count (all), temporary (freed before "
         "their thread's next one) and objects (not freed yet).",

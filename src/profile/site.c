@@ -9,13 +9,15 @@
 static const char *const allocators[] = {
     /* C */
     "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "posix_memalign",
-    "strdup", "strndup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",
-    "__libc_reallocarray", "__GI___libc_reallocarray", "mmap", "mmap64", "mremap",
+    "strdup", "strndup", "mmap", "mmap64", "mremap",
     "xmalloc", "xcalloc", "xrealloc", "xzalloc", "xnmalloc", "xreallocarray", "x2nrealloc",
     "xpalloc", "xmallocz", "xmemdup*", "xstrdup", "xstrndup", "do_xmalloc", "do_xmallocz",
-    "_obstack_newchunk", "_obstack_begin*", "call_chunkfun",
+    "xmemalign", "xstrdup_or_null", "xcharalloc", "ximalloc", "xinmalloc", "xirealloc",
+    "sh_xmalloc", "sh_xrealloc", "_obstack_newchunk", "_obstack_begin*", "call_chunkfun",
+    "_objalloc_alloc", "bfd_alloc", "bfd_zalloc", "bfd_malloc", "bfd_zmalloc", "bfd_realloc",
     /* C++ and Rust */
     "operator new*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc::*",
+    "__rust_try",
     /* Widely used libraries and runtimes */
     "g_malloc*", "g_realloc*", "g_try_malloc*", "g_slice_alloc*", "g_strdup", "g_strndup",
     "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "av_malloc*", "av_realloc*",
@@ -26,6 +28,11 @@ static const char *const allocators[] = {
     "PyMem_*", "_PyMem_*", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
     "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc", "Perl_safesys*",
     "l_alloc", "luaM_*", "ruby_xmalloc*", "ruby_xcalloc", "ruby_xrealloc*", "objspace_x*",
+    "jv_mem_*", "TclpAlloc", "TclpRealloc", "Tcl_Alloc", "Tcl_Realloc", "Tcl_AttemptAlloc",
+    "__zend_malloc", "__zend_realloc", "apr_palloc", "_talloc*", "talloc_named_const",
+    "AllocSetAlloc", "AllocSetRealloc", "MemoryContextAlloc*", "palloc", "palloc0", "repalloc",
+    "pg_malloc*", "pg_realloc", "ngx_palloc*", "ngx_pnalloc", "ngx_pcalloc", "os::malloc",
+    "os::realloc", "AllocateHeap", "event_mm_*", "uv__malloc", "uv__calloc", "uv__realloc",
     "runtime.mallocgc", "runtime.newobject", "runtime.makeslice", "runtime.growslice",
     NULL,
 };
@@ -35,18 +42,30 @@ static const char *const standard_libraries[] = {
     "<std::*", "<alloc::*", "<core::*", "<hashbrown::*", "* as alloc::*",
     NULL,
 };
-// clang-format on
 
 /* Inlined functions often come without their namespace, but with their file. */
-static const char *const standard_sources[] = {"*/include/c++/*", "*/library/alloc/src/*",
-                                               "*/library/core/src/*", NULL};
+static const char *const standard_sources[] = {
+    "*/include/c++/*", "*-linux-gnu/bits/*", "*/include/bits/*",
+    "*/library/alloc/src/*", "*/library/core/src/*", "*/library/std/src/*", "*/hashbrown*",
+    NULL,
+};
 
-/* Other profilers leave their allocator's own frames in the stacks. */
-static const char *const allocator_modules[] = {"libjemalloc.*", "libtcmalloc*", NULL};
+/* What fopen or asprintf allocates is their caller's. Other profilers also leave their allocator's
+ * own frames in the stacks. */
+static const char *const standard_modules[] = {
+    "libc.so*", "ld-linux*", "libstdc++.so*", "libc++.so*", "libc++abi.so*", "libstd-*",
+    "libjemalloc.*", "libtcmalloc*",
+    NULL,
+};
+
+/* Nothing from these outward asked for the memory. */
+static const char *const stack_ends[] = {"__libc_start*", "[truncated]", "[incomplete]", NULL};
+// clang-format on
 
 enum {
     MAX_HIDDEN_HELPERS = 3,
-    MAX_WRAPPER_FRAMES = 256
+    MAX_WRAPPER_FRAMES = 256,
+    ENDS_STACK = INT32_MAX
 };
 
 static bool matches(const char *text, const char *pattern)
@@ -73,11 +92,14 @@ static bool is_wrapper(const struct profile *profile, const struct profile_line 
            matches_any(profile_text(profile, line->file), standard_sources);
 }
 
-/* How many of the frame's places, from the innermost, are wrappers. */
+/* How many of the frame's places, from the innermost, are wrappers; or ENDS_STACK. */
 static uint32_t count_wrappers(const struct profile *profile, const struct profile_frame *frame)
 {
+    string_id function = frame->line_count ? profile->lines.items[frame->first_line].function : 0;
+    if (matches_any(profile_text(profile, function), stack_ends))
+        return ENDS_STACK;
     const char *module = profile_text(profile, profile->modules.items[frame->module].path);
-    if (matches_any(path_last_part(module), allocator_modules))
+    if (matches_any(path_last_part(module), standard_modules))
         return MAX(frame->line_count, 1);
     uint32_t count = 0;
     while (count < frame->line_count &&
@@ -117,6 +139,8 @@ struct stack_walk walk_from_site(const struct profile *profile, stack_id stack, 
         if (!*known)
             *known = count_wrappers(profile, frame) + 1;
         uint32_t wrappers = *known - 1;
+        if (wrappers == ENDS_STACK)
+            break;
         if (frame->line_count ? wrappers < frame->line_count
                               : !wrappers && !is_hidden_helper(profile, node))
             return (struct stack_walk){profile, node, wrappers};

@@ -37,7 +37,7 @@ bool *stacks_containing(const struct profile *profile, const char *text)
     return stacks;
 }
 
-static const char *module_name(const struct profile *profile, const struct place *place)
+const char *place_module_name(const struct profile *profile, const struct place *place)
 {
     uint32_t module = profile->frames.items[place->frame].module;
     return path_last_part(profile_text(profile, profile->modules.items[module].path));
@@ -50,7 +50,7 @@ void place_put_name(struct buffer *out, const struct profile *profile, const str
         buffer_put(out, name, strlen(name));
         return;
     }
-    const char *module = module_name(profile, place);
+    const char *module = place_module_name(profile, place);
     buffer_printf(out, "%s%s0x%" PRIx64, module, *module ? "+" : "",
                   profile->frames.items[place->frame].address);
 }
@@ -61,7 +61,7 @@ void place_put_source(struct buffer *out, const struct profile *profile, const s
     if (*file && place->line.line)
         buffer_printf(out, "%s:%u", file, place->line.line);
     else if (*file || place->line.function)
-        buffer_printf(out, "%s", *file ? file : module_name(profile, place));
+        buffer_printf(out, "%s", *file ? file : place_module_name(profile, place));
 }
 
 void place_put_label(struct buffer *out, const struct profile *profile, const struct place *place)

@@ -31,7 +31,7 @@ struct stack_walk {
 bool stack_next(struct stack_walk *walk, struct place *place);
 
 /* The place that names a site: the innermost one outside allocator wrappers such as xmalloc,
- * operator new, std::allocator and Rust's alloc::. If all are wrappers, the innermost. */
+ * and outside the C, C++ and Rust standard libraries. If there is none, the innermost. */
 struct place stack_site(const struct profile *profile, stack_id stack);
 /* The same, faster for many stacks: `memo` starts as one zero for each of the profile's frames. */
 struct place stack_site_memo(const struct profile *profile, stack_id stack, uint32_t *memo);
@@ -41,6 +41,9 @@ struct stack_walk walk_from_site(const struct profile *profile, stack_id stack, 
 /* Returns, for each node, whether a function, file or module in its stack contains the text in
  * any letter case. The caller frees it. NULL if memory ran out. */
 bool *stacks_containing(const struct profile *profile, const char *text);
+
+/* Without its folder; empty if the place is in no module. */
+const char *place_module_name(const struct profile *profile, const struct place *place);
 
 /* These append plain text, which is not yet safe for a terminal or a page. */
 

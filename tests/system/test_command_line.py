@@ -43,6 +43,10 @@ def test_version(box):
         (["top", "a", "--pid", "0"], "too small"),
         (["top", "a", "-n", "\033[2J"], "'\\x1b[2J' is not a whole number"),
         (["top", PINNED, "--watch"], "needs a running process"),
+        (["top", PINNED, "--watch", "2"], "needs a running process"),
+        (["top", "--watch", "2", PINNED], "needs a running process"),
+        (["top", "--watch", "2", "ms", PINNED], "'2 ms' is too small"),
+        (["diff", "a", "b", "-o", "change.json"], "--json >FILE"),
     ],
 )
 def test_wrong_usage_gets_one_line(box, arguments, words):
@@ -53,6 +57,18 @@ def test_run_leaves_its_program_s_options_alone(box):
     result = box.heapwire("run", "-q", "--no-save", "--sample", "1 MB", "echo", "-q", "--help")
     assert result.stdout == "-q --help\n"
     assert "--sample" in one_line(box.heapwire("run", "--sample=lots", "true", status=125))
+
+
+def test_a_unit_may_be_a_word_of_its_own(box):
+    run = ["run", "-q", "--no-save", "--max-peak"]
+    box.heapwire(*run, "10", "MB", "ls")
+    box.heapwire(*run, "10", "bytes", "--", "ls", status=23)
+    assert "cannot run m" in box.heapwire(*run, "10", "m", "argument", status=127).stderr
+
+
+def test_an_optional_value_does_not_take_the_target(box):
+    for arguments in (["--watch", "4194304"], ["--watch", "4194304", "--json"]):
+        assert "no process 4194304" in one_line(box.heapwire("top", *arguments, status=1))
 
 
 def test_a_full_disk_fails_a_report(box):

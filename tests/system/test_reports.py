@@ -126,6 +126,31 @@ def test_sites_lie_outside_the_standard_library(box, source, flags, site):
     assert max(map(len, stacks.splitlines())) < 250
 
 
+def test_what_the_c_library_allocates_is_its_caller_s(box):
+    profile = box.record(program("reports/library_calls.c", "-D_FORTIFY_SOURCE=2")).profile
+    sites = by_site(box.json("top", profile, "--by", "count"), "allocations")
+    assert set(sites) == {"format_title", "read_header", "list_folder"}
+
+
+def test_a_cut_stack_is_not_named_after_the_cut(box):
+    report = box.json("top", record_sites(box, run=["--depth", "1"]), "--by", "live")
+    assert report["sites"][0]["site"] == "xmalloc"
+
+
+def test_the_summary_and_top_say_how_to_get_source_lines(box):
+    hint = "For source lines in sites, build it with -g"
+    assert hint in box.heapwire("run", "-o", "bare.pb.gz", program("reports/sites.c", "-s")).stderr
+    assert hint in box.heapwire("top", "bare.pb.gz").stdout
+    assert "source lines" not in box.heapwire("top", record_sites(box)).stdout
+
+
+def test_the_summary_and_top_point_to_other_heaps(box):
+    script = "import mmap; m = mmap.mmap(-1, 640 << 20)"
+    summary = box.heapwire("run", "-o", "maps.pb.gz", "python3", "-c", script).stderr
+    for text in (summary, box.heapwire("top", "maps.pb.gz").stdout):
+        assert re.search(r"--heap\): mmap, peak 64\d MiB", text)
+
+
 def test_the_largest_process_is_shown_and_the_others_are_named(box):
     profile = box.record("sh", "-c", f"{program('reports/sites.c')}; true").profile
     info = box.json("info", profile)

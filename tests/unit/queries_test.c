@@ -80,6 +80,8 @@ static void test_sites_are_named_outside_wrappers(void **state)
         {"main/xmalloc_stats", "xmalloc_stats"},
         {"step/sqlite3Malloc/?", "step"},
         {"xcalloc/xmalloc", "xmalloc"},
+        {"[truncated]/xmalloc", "xmalloc"},
+        {"_start/__libc_start_main/strdup", "strdup"},
         {"", "[no stack]"},
     };
     struct profile *profile = profile_new();
