@@ -67,14 +67,14 @@ EXPORTED __attribute__((optimize("O2"))) void free(void *block)
 EXPORTED void free_sized(void *block, size_t size)
 {
     (void)size;
-    release(block);
+    free(block);
 }
 
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
     (void)alignment;
     (void)size;
-    release(block);
+    free(block);
 }
 
 static NOINLINE void *hook_calloc(size_t count, size_t size)
@@ -122,26 +122,21 @@ static NOINLINE void *hook_realloc(void *block, size_t size)
     return moved;
 }
 
-ALWAYS_INLINE void *reallocate(void *block, size_t size)
+EXPORTED void *realloc(void *block, size_t size)
 {
     if (filter_rules_out(malloc_filter, block) && passes_unsampled(size))
         return next.realloc(block, size);
     return block ? hook_realloc(block, size) : hook_realloc_of_nothing(size);
 }
 
-EXPORTED void *realloc(void *block, size_t size)
-{
-    return reallocate(block, size);
-}
-
-/* Not forwarded: libc's own calls realloc, which would count it twice. */
+/* Like libc's, it calls the program's own realloc if there is one, and otherwise ours. */
 EXPORTED void *reallocarray(void *block, size_t count, size_t size)
 {
     if (__builtin_mul_overflow(count, size, &size)) {
         errno = ENOMEM;
         return NULL;
     }
-    return reallocate(block, size);
+    return realloc(block, size); // NOLINT(clang-analyzer-optin.portability.UnixAPI): 0 is allowed
 }
 
 ALWAYS_INLINE void *allocated(void *block, size_t size, struct caller caller)

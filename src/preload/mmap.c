@@ -3,27 +3,37 @@
 #include "preload/next.h"
 
 #include "tracker/ranges.h"
+#include "tracker/record.h"
 #include "tracker/system.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <unistd.h>
 
-/* Returns the thread, in the tracker and holding the lock, unless the call is to pass unseen. */
-static struct thread *begin(const struct caller *caller)
+static void note_mapped(uintptr_t start, size_t size, struct caller caller)
 {
-    struct thread *thread = range_holds(&next.allocator, caller->pc) ? NULL : thread_enter();
-    if (thread)
-        ranges_lock();
-    return thread;
+    if (range_holds(&next.allocator, caller.pc))
+        return;
+    struct thread *thread = thread_enter();
+    if (!thread) {
+        record_missed();
+        return;
+    }
+    ranges_add(thread, start, size, &caller);
+    thread_leave(thread);
 }
 
-static void end(struct thread *thread)
+static void note_unmapped(uintptr_t start, size_t size, struct caller caller, uint64_t clock)
 {
-    if (thread) {
-        ranges_unlock();
-        thread_leave(thread);
+    if (range_holds(&next.allocator, caller.pc))
+        return;
+    struct thread *thread = thread_enter();
+    if (!thread) {
+        record_missed();
+        return;
     }
+    ranges_remove(thread, start, size, clock);
+    thread_leave(thread);
 }
 
 static size_t whole_pages(size_t size)
@@ -45,13 +55,9 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int f
     if (!next_is_ready())
         return (void *)with_errno(
             system_call(SYS_mmap, address, size, protection, flags, fd, offset));
-    /* No lock is needed across this one, which can be slow: nobody else has the range yet. */
     void *mapping = next.mmap(address, size, protection, flags, fd, offset);
-    const struct caller caller = THIS_CALLER();
-    struct thread *thread = mapping == MAP_FAILED ? NULL : begin(&caller);
-    if (thread)
-        ranges_add(thread, (uintptr_t)mapping, whole_pages(size), &caller);
-    end(thread);
+    if (mapping != MAP_FAILED)
+        note_mapped((uintptr_t)mapping, whole_pages(size), THIS_CALLER());
     return mapping;
 }
 
@@ -61,12 +67,10 @@ EXPORTED int munmap(void *address, size_t size)
 {
     if (!next_is_ready())
         return (int)with_errno(system_call(SYS_munmap, address, size));
-    const struct caller caller = THIS_CALLER();
-    struct thread *thread = begin(&caller);
+    uint64_t clock = ranges_clock();
     int result = next.munmap(address, size);
-    if (thread && result == 0)
-        ranges_remove(thread, (uintptr_t)address, whole_pages(size));
-    end(thread);
+    if (result == 0)
+        note_unmapped((uintptr_t)address, whole_pages(size), THIS_CALLER(), clock);
     return result;
 }
 
@@ -80,15 +84,13 @@ EXPORTED void *mremap(void *address, size_t old_size, size_t new_size, int flags
         return (void *)with_errno(
             system_call(SYS_mremap, address, old_size, new_size, flags, wanted));
 
-    const struct caller caller = THIS_CALLER();
-    struct thread *thread = begin(&caller);
+    uint64_t clock = ranges_clock();
     void *mapping = next.mremap(address, old_size, new_size, flags, wanted);
-    if (thread && mapping != MAP_FAILED) {
-        if (!(flags & MREMAP_DONTUNMAP))
-            ranges_remove(thread, (uintptr_t)address, whole_pages(old_size));
-        ranges_add(thread, (uintptr_t)mapping, whole_pages(new_size), &caller);
-    }
-    end(thread);
+    if (mapping == MAP_FAILED)
+        return mapping;
+    if (!(flags & MREMAP_DONTUNMAP))
+        note_unmapped((uintptr_t)address, whole_pages(old_size), THIS_CALLER(), clock);
+    note_mapped((uintptr_t)mapping, whole_pages(new_size), THIS_CALLER());
     return mapping;
 }
 
@@ -98,15 +100,25 @@ EXPORTED void *sbrk(intptr_t increment)
 {
     if (!next_is_ready())
         return __sbrk(increment);
-    const struct caller caller = THIS_CALLER();
-    struct thread *thread = increment ? begin(&caller) : NULL;
+    uint64_t clock = ranges_clock();
     uintptr_t old_end = (uintptr_t)next.sbrk(increment);
-    if (thread && old_end != UINTPTR_MAX) {
-        if (increment > 0)
-            ranges_add(thread, old_end, (size_t)increment, &caller);
-        else
-            ranges_remove(thread, old_end + (uintptr_t)increment, -(size_t)increment);
-    }
-    end(thread);
+    if (old_end != UINTPTR_MAX && increment > 0)
+        note_mapped(old_end, (size_t)increment, THIS_CALLER());
+    else if (old_end != UINTPTR_MAX && increment < 0)
+        note_unmapped(old_end + (uintptr_t)increment, -(size_t)increment, THIS_CALLER(), clock);
     return (void *)old_end;
+}
+
+/* A locked ledger would use up the allowance that the host's own heap needs to grow. */
+EXPORTED int mlockall(int flags)
+{
+    if (!next_is_ready())
+        return (int)with_errno(system_call(SYS_mlockall, flags));
+    struct thread *thread = thread_enter();
+    int result = next.mlockall(flags);
+    if (thread && result == 0)
+        storage_unpin();
+    if (thread)
+        thread_leave(thread);
+    return result;
 }

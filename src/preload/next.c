@@ -72,7 +72,21 @@ static bool program_has_own_malloc(void)
            symbol->st_shndx != SHN_UNDEF;
 }
 
-#define LOOK_UP(name) found.name = (__typeof__(found.name))dlsym(RTLD_NEXT, #name)
+static bool is_in_libc(const void *address)
+{
+    struct code_range libc = module_range(gnu_get_libc_version());
+    return range_holds(&libc, (uintptr_t)address);
+}
+
+/* libc_malloc_debug answers only to the version that programs ask for, so dlsym passes it by. */
+static void *find_next(const char *name, const char *version)
+{
+    void *address = dlsym(RTLD_NEXT, name);
+    return is_in_libc(address) ? dlvsym(RTLD_NEXT, name, version) : address;
+}
+
+#define LOOK_UP_SINCE(name, version) found.name = (__typeof__(found.name))find_next(#name, version)
+#define LOOK_UP(name) LOOK_UP_SINCE(name, "GLIBC_2.2.5")
 
 static void look_up(void)
 {
@@ -82,7 +96,7 @@ static void look_up(void)
     LOOK_UP(free);
     LOOK_UP(realloc);
     LOOK_UP(posix_memalign);
-    LOOK_UP(aligned_alloc);
+    LOOK_UP_SINCE(aligned_alloc, "GLIBC_2.16");
     LOOK_UP(memalign);
     LOOK_UP(valloc);
     LOOK_UP(pvalloc);
@@ -90,9 +104,9 @@ static void look_up(void)
     LOOK_UP(munmap);
     LOOK_UP(mremap);
     LOOK_UP(sbrk);
+    LOOK_UP(mlockall);
     found.loader = module_range((const void *)_r_debug.r_brk);
-    struct code_range libc = module_range(gnu_get_libc_version());
-    if (!range_holds(&libc, (uintptr_t)found.malloc))
+    if (!is_in_libc(found.malloc))
         found.allocator = module_range(found.malloc);
 
     hooked_malloc = (struct hooked_malloc){.present = true,
@@ -101,7 +115,7 @@ static void look_up(void)
                                            .allocator_address = (uintptr_t)found.malloc,
                                            .own_blocks = arena,
                                            .own_size = ARENA_BYTES};
-    operators_look_up(&found.allocator);
+    operators_look_up(&found);
     /* A lookup that succeeds keeps our failed ones out of the host's dlerror. Calling that
      * instead would take the locale's lock, which malloc's caller may be holding. */
     LOOK_UP(malloc);

@@ -27,6 +27,7 @@ struct next {
     int (*munmap)(void *address, size_t size);
     void *(*mremap)(void *address, size_t old_size, size_t new_size, int flags, ...);
     void *(*sbrk)(intptr_t increment);
+    int (*mlockall)(int flags);
     struct code_range loader;
     struct code_range allocator; /* empty if it is libc */
     _Atomic bool ready;

@@ -3,8 +3,8 @@
  * Those of jemalloc and tcmalloc never call malloc, and the C++ runtime's call it with a rounded
  * size and a frame of their own. Both kinds are served here, directly, by the allocator's C
  * functions; only a failure goes on to the real operator, which runs the new-handler and throws.
- * Once the host has any operator of its own, the runtime's are forwarded to instead, so that they
- * reach the host's as they always did. */
+ * Once the host has an operator or a malloc of its own, or its allocator lacks one of those
+ * functions, the runtime's are forwarded to instead, so that they reach what they always did. */
 #include "preload/operators.h"
 
 #include "preload/hooks.h"
@@ -165,13 +165,16 @@ static void withdraw_operators(void)
     system_call(SYS_mprotect, low, high - low, PROT_READ);
 }
 
-void operators_look_up(const struct code_range *allocator)
+void operators_look_up(const struct next *found)
 {
+    const struct code_range *allocator = &found->allocator;
     bool is_cxx = dlsym(RTLD_NEXT, rows[0].name);
     if (!is_cxx)
         withdraw_operators();
 
-    bool host_has_own = false;
+    bool host_has_own =
+        hooked_malloc.hidden ||
+        (allocator->size && !range_holds(allocator, (uintptr_t)found->posix_memalign));
     for (size_t index = 0; is_cxx && index < OPERATOR_COUNT; index++) {
         void *address = dlsym(RTLD_NEXT, rows[index].name);
         operators[index].next = (any_operator *)address;

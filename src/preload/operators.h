@@ -2,5 +2,5 @@
 
 #include "preload/next.h"
 
-/* Decides how each C++ operator will be served. `allocator` is the module behind malloc. */
-void operators_look_up(const struct code_range *allocator);
+/* Decides how each C++ operator will be served. */
+void operators_look_up(const struct next *found);

@@ -10,7 +10,7 @@ enum {
 };
 
 struct shard {
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    _Alignas(CACHE_LINE) struct lock lock;
     struct ledger_entry *entries;
     _Atomic size_t count;
     size_t length;
@@ -32,7 +32,8 @@ void block_tables_start(void)
 
 static COLD struct block_table *add_table(uint32_t heap)
 {
-    storage_lock();
+    if (!storage_lock())
+        return NULL;
     size_t filter_size = heap == HEAP_MALLOC ? 0 : FILTER_BYTES;
     struct block_table *table =
         tables[heap] ? NULL : storage_take(sizeof *table + filter_size, NULL);
@@ -105,7 +106,8 @@ bool block_table_put(uint32_t heap, const struct ledger_entry *entry, struct led
         return false;
     size_t index = shard_index(entry->address);
     struct shard *shard = &table->shards[index];
-    pthread_mutex_lock(&shard->lock);
+    if (!lock_take(&shard->lock))
+        return false;
     bool has_room = make_room(shard, &LEDGER->heaps[heap].shards[index]);
     if (has_room) {
         struct ledger_entry *slot = probe(shard, entry->address);
@@ -116,7 +118,7 @@ bool block_table_put(uint32_t heap, const struct ledger_entry *entry, struct led
             filter_count(table->filter, (const void *)entry->address, 1);
         }
     }
-    pthread_mutex_unlock(&shard->lock);
+    lock_release(&shard->lock);
     return has_room;
 }
 
@@ -141,7 +143,10 @@ bool block_table_take(uint32_t heap, uintptr_t address, struct ledger_entry *ent
         return false;
     struct block_table *table = tables[heap];
     struct shard *shard = &table->shards[shard_index(address)];
-    pthread_mutex_lock(&shard->lock);
+    if (!lock_take(&shard->lock)) {
+        count_loss(LOSS_NO_ROOM);
+        return false;
+    }
     struct ledger_entry *slot = shard->count ? probe(shard, address) : NULL;
     bool found = slot && slot->address;
     if (found) {
@@ -149,7 +154,7 @@ bool block_table_take(uint32_t heap, uintptr_t address, struct ledger_entry *ent
         remove_at(shard, (size_t)(slot - shard->entries));
         filter_count(table->filter, (const void *)address, -1);
     }
-    pthread_mutex_unlock(&shard->lock);
+    lock_release(&shard->lock);
     return found;
 }
 
@@ -174,11 +179,12 @@ size_t block_table_copy(uint32_t heap, struct ledger_entry *entries, size_t room
     struct block_table *table = tables[heap];
     for (size_t index = 0; table && index < TABLE_SHARDS; index++) {
         struct shard *shard = &table->shards[index];
-        pthread_mutex_lock(&shard->lock);
+        if (!lock_take(&shard->lock))
+            continue;
         for (size_t position = 0; position < shard->length && count < room; position++)
             if (shard->entries[position].address)
                 entries[count++] = shard->entries[position];
-        pthread_mutex_unlock(&shard->lock);
+        lock_release(&shard->lock);
     }
     return count;
 }

@@ -96,11 +96,11 @@ struct ledger_frame {
     uint32_t next; /* in the host's hash chain */
 };
 
-/* Node 0 is the root. A parent precedes its children. */
+/* Node 0 is the root. A parent precedes its children, which form a search tree of their own: each
+ * step down it follows the next bit of the frame that is sought. */
 struct ledger_node {
     uint32_t parent, frame;
-    _Atomic uint32_t first_child;
-    uint32_t next_sibling;
+    _Atomic uint32_t first_child, siblings[2];
 };
 
 /* One thread's counts for one node. Only that thread writes them: it books a block that another
@@ -204,6 +204,7 @@ static inline void entry_publish(struct ledger_entry *slot, const struct ledger_
 struct ledger_range {
     struct ledger_entry entry;
     uint32_t children[2];
+    uint64_t added; /* by ranges_clock */
 };
 
 enum {

@@ -43,7 +43,8 @@ static void define_heap(struct ledger_header *header, uint32_t index, const char
 int life_add_heap(const char *name, enum heap_backing backing, enum heap_mode mode,
                   uint64_t interval)
 {
-    storage_lock();
+    if (!storage_lock())
+        return -ENOSPC;
     uint32_t count = LEDGER->heap_count;
     int result = count < MAX_HEAPS ? (int)count : -ENOSPC;
     if (strcmp(name, "malloc") == 0 || strcmp(name, "mmap") == 0)
@@ -192,14 +193,42 @@ bool life_start(void)
     return is_tracking();
 }
 
-/* A child attaches at once, while it still has the rights and the root that its parent had. */
-static void attach_forked_child(void)
+/* A thread reads a few pointers into the ledger before it marks itself busy. */
+static NOINLINE bool interrupted_tracker(void)
 {
-    if (life.ledger_number && !thread_is_busy())
+    if (thread_is_busy())
+        return true;
+    struct thread *thread = thread_current() ? thread_enter() : NULL;
+    if (!thread)
+        return false;
+    unwind(&thread->unwinder, THIS_CALLER());
+    struct eh_image own;
+    bool interrupted =
+        module_at((uintptr_t)life_start, &own) &&
+        unwind_was_interrupted_in(&thread->unwinder, (uintptr_t)own.start, (uintptr_t)own.end);
+    thread_leave(thread);
+    return interrupted;
+}
+
+static void before_fork(void)
+{
+    if (is_tracking() && interrupted_tracker())
+        storage_copy();
+}
+
+static void after_fork_in_parent(void)
+{
+    storage_settle_copy(false);
+}
+
+/* A child attaches at once, while it still has the rights and the root that its parent had. */
+static void after_fork_in_child(void)
+{
+    if (!storage_settle_copy(true) && life.ledger_number && !thread_is_busy())
         thread_attach();
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
-    pthread_atfork(NULL, NULL, attach_forked_child);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

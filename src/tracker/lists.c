@@ -43,9 +43,9 @@ unsigned lists_refresh(void)
 {
     unsigned active = 0;
     for (unsigned list = 0; list < LIST_COUNT; list++) {
-        if (LEDGER->lists[list].requested != LEDGER->lists[list].applied ||
-            LEDGER->lists[list].capacity != lists[list].capacity) {
-            storage_lock();
+        const struct ledger_list *shared = &LEDGER->lists[list];
+        if ((shared->requested != shared->applied || shared->capacity != lists[list].capacity) &&
+            storage_lock()) {
             apply(list);
             storage_unlock();
         }

@@ -92,13 +92,18 @@ static uint32_t find_loaded(const void *link_map)
     return 0;
 }
 
+static bool is_same_image(const struct ledger_module *one, const struct ledger_module *other)
+{
+    return one->bias == other->bias && one->end == other->end &&
+           memcmp(one->build_id, other->build_id, sizeof one->build_id) == 0;
+}
+
 /* A plugin that comes back to the same address keeps its id, or each load would add its stacks. */
 static uint32_t find_unloaded(const struct ledger_module *module, const char *path)
 {
     for (uint32_t id = 1; id < table_count(TABLE_MODULES); id++) {
         const struct ledger_module *old = module_entry(id);
-        if (!old->link_map && old->bias == module->bias && old->end == module->end &&
-            memcmp(old->build_id, module->build_id, sizeof old->build_id) == 0 &&
+        if (!old->link_map && is_same_image(old, module) &&
             strcmp(storage_text(old->path)->bytes, path) == 0)
             return id;
     }
@@ -132,8 +137,7 @@ uint32_t module_at(uintptr_t address, struct eh_image *image)
     if (_dl_find_object((void *)address, &object) != 0)
         return 0;
     uint32_t id = find_loaded(object.dlfo_link_map);
-    if (!id) {
-        storage_lock();
+    if (!id && storage_lock()) {
         id = add_module(&object);
         storage_unlock();
     }
@@ -151,4 +155,34 @@ const struct ledger_module *module_unload(const void *block)
         return NULL;
     module_entry(id)->link_map = 0;
     return module_entry(id);
+}
+
+static bool has_name(const struct ledger_module *module, const char *name)
+{
+    const char *path = storage_text(module->path)->bytes;
+    size_t length = strlen(path);
+    return length >= strlen(name) && strcmp(path + length - strlen(name), name) == 0;
+}
+
+bool module_unload_replaced(uintptr_t address)
+{
+    struct dl_find_object object;
+    if (_dl_find_object((void *)address, &object) != 0 || !storage_lock())
+        return false;
+    struct ledger_module now;
+    describe(&now, &object);
+    bool found = false;
+    for (uint32_t id = 1; id < table_count(TABLE_MODULES); id++) {
+        struct ledger_module *old = module_entry(id);
+        bool same_record = old->link_map == (uintptr_t)object.dlfo_link_map;
+        bool in_the_way = same_record || (old->start < now.end && now.start < old->end);
+        if (old->link_map && in_the_way &&
+            !(same_record && is_same_image(old, &now) &&
+              has_name(old, object.dlfo_link_map->l_name))) {
+            old->link_map = 0;
+            found = true;
+        }
+    }
+    storage_unlock();
+    return found;
 }

@@ -11,24 +11,19 @@ enum {
     HIGHER
 };
 
-static pthread_mutex_t lock;
+static struct lock lock;
 static uint32_t root;
 static uint32_t first_unused; /* linked through children[LOWER] */
+static _Atomic uint64_t additions;
 
 void ranges_start(void)
 {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    root = first_unused = 0;
+    lock.state = root = first_unused = 0;
 }
 
-void ranges_lock(void)
+uint64_t ranges_clock(void)
 {
-    pthread_mutex_lock(&lock);
-}
-
-void ranges_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
+    return additions;
 }
 
 static struct ledger_range *range_at(uint32_t id)
@@ -53,14 +48,15 @@ static uint32_t take_unused(void)
         first_unused = range_at(id)->children[LOWER];
         return id;
     }
-    storage_lock();
+    if (!storage_lock())
+        return 0;
     if (table_prepare(TABLE_RANGES, sizeof(struct ledger_range)))
         id = table_publish(TABLE_RANGES);
     storage_unlock();
     return id;
 }
 
-static bool insert(const struct ledger_entry *entry)
+static bool insert(const struct ledger_entry *entry, uint64_t added)
 {
     uint32_t id = take_unused();
     if (!id) {
@@ -81,6 +77,7 @@ static bool insert(const struct ledger_entry *entry)
         rest = **side;
     }
     *lower = *higher = 0;
+    range->added = added;
     entry_publish(&range->entry, entry);
     *link = id;
     return true;
@@ -102,53 +99,83 @@ static void unlink_range(uint32_t *link)
     first_unused = id;
 }
 
-/* The link to some range that overlaps, or to nothing. */
+/* The link to the lowest range that overlaps, or NULL. */
 static uint32_t *find_overlap(uintptr_t start, uintptr_t end)
 {
-    uint32_t *link = &root;
-    while (*link) {
+    uint32_t *found = NULL;
+    for (uint32_t *link = &root; *link; link = link_towards(*link, start)) {
         const struct ledger_entry *entry = &range_at(*link)->entry;
-        if (entry->address < end && start < entry->address + entry->size)
-            break;
-        link = link_towards(*link, start);
+        if (entry->address < end && start < entry->address + entry->size) {
+            found = link;
+            if (entry->address <= start)
+                break;
+        }
     }
-    return link;
+    return found;
 }
 
-void ranges_remove(struct thread *thread, uintptr_t start, size_t size)
+/* Takes the addresses from `start` to `end` out of one range. */
+static void cut(struct thread *thread, uint32_t *link, uintptr_t start, uintptr_t end)
 {
-    uintptr_t end = start + size;
-    for (uint32_t *link; size && *(link = find_overlap(start, end));) {
-        const struct ledger_entry old = range_at(*link)->entry;
-        uintptr_t old_end = old.address + old.size;
-        unlink_range(link);
+    const struct ledger_range old = *range_at(*link);
+    uintptr_t old_start = old.entry.address, old_end = old_start + old.entry.size;
+    unlink_range(link);
 
-        const struct ledger_entry rests[] = {
-            exact_entry(old.address, MAX(start, old.address) - old.address, old.tally),
-            exact_entry(end, old_end - MIN(end, old_end), old.tally),
-        };
-        int64_t objects = 1;
-        uint64_t bytes = old.size;
-        for (size_t side = LOWER; side <= HIGHER; side++) {
-            if (rests[side].size && insert(&rests[side])) {
-                objects--;
-                bytes -= rests[side].size;
-            }
+    const struct ledger_entry rests[] = {
+        exact_entry(old_start, MAX(start, old_start) - old_start, old.entry.tally),
+        exact_entry(end, old_end - MIN(end, old_end), old.entry.tally),
+    };
+    int64_t objects = 1;
+    uint64_t bytes = old.entry.size;
+    for (size_t side = LOWER; side <= HIGHER; side++) {
+        if (rests[side].size && insert(&rests[side], old.added)) {
+            objects--;
+            bytes -= rests[side].size;
         }
-        if (objects == 1)
-            account_free(thread, HEAP_MMAP, &old);
-        else
-            account_release(thread, HEAP_MMAP, old.tally, objects, bytes);
+    }
+    if (objects == 1)
+        account_free(thread, HEAP_MMAP, &old.entry);
+    else
+        account_release(thread, HEAP_MMAP, old.entry.tally, objects, bytes);
+}
+
+static void cut_all(struct thread *thread, uintptr_t start, uintptr_t end, uint64_t clock)
+{
+    for (uint32_t *link; start < end && (link = find_overlap(start, end));) {
+        const struct ledger_range *range = range_at(*link);
+        uintptr_t next = range->entry.address + range->entry.size;
+        if (range->added <= clock)
+            cut(thread, link, start, end);
+        start = next;
+    }
+}
+
+static bool take_lock(void)
+{
+    bool taken = lock_take(&lock);
+    if (!taken)
+        count_loss(LOSS_NO_ROOM);
+    return taken;
+}
+
+void ranges_remove(struct thread *thread, uintptr_t start, size_t size, uint64_t clock)
+{
+    if (take_lock()) {
+        cut_all(thread, start, start + size, clock);
+        lock_release(&lock);
     }
 }
 
 void ranges_add(struct thread *thread, uintptr_t start, size_t size, const struct caller *caller)
 {
-    ranges_remove(thread, start, size);
-    if (LEDGER->heaps[HEAP_MMAP].control.mode == HEAP_OFF)
+    uint32_t tally = LEDGER->heaps[HEAP_MMAP].control.mode == HEAP_OFF
+                         ? 0
+                         : record_stack(thread, HEAP_MMAP, &(struct allocation){.caller = *caller});
+    if (!take_lock())
         return;
-    uint32_t tally = record_stack(thread, HEAP_MMAP, &(struct allocation){.caller = *caller});
+    cut_all(thread, start, start + size, additions);
     const struct ledger_entry entry = exact_entry(start, size, tally);
-    if (tally && insert(&entry))
+    if (tally && insert(&entry, ++additions))
         account_allocation(thread, HEAP_MMAP, tally_entry(tally), &entry);
+    lock_release(&lock);
 }

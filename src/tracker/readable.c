@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -84,4 +85,9 @@ bool readable_word(struct readable *readable, uintptr_t address, uintptr_t pc)
         return false;
     *probed = fingerprint;
     return true;
+}
+
+void readable_forget(struct readable *readable)
+{
+    memset(readable->probed, 0, sizeof readable->probed);
 }

@@ -24,6 +24,9 @@ void readable_begin(struct readable *readable);
 /* Whether the word at `address` can be read while unwinding the frame at `pc`. */
 bool readable_word(struct readable *readable, uintptr_t address, uintptr_t pc);
 
+/* Drops what the kernel has said. */
+void readable_forget(struct readable *readable);
+
 /* The end of the memory known to be readable, given that the byte at `address` is. */
 ALWAYS_INLINE uintptr_t readable_end(const struct readable *readable, uintptr_t address)
 {

@@ -89,18 +89,50 @@ uint32_t record_new_stack(struct thread *thread, struct unwinder *unwinder,
     return tally;
 }
 
+static void forget_code(uintptr_t start, uintptr_t end)
+{
+    rules_forget(start, end);
+    life.unloads++;
+    ledger_announce(LEDGER);
+}
+
+/* Without the preload nothing sees dlclose, so the frames of a new stack are checked instead. */
+static bool forget_replaced_code(struct thread *thread)
+{
+    const struct unwinder *unwinder = &thread->unwinder;
+    bool found = false;
+    for (const struct trail_word *word = unwinder->top;
+         word > unwinder->trail && word >= unwinder->resolved; word--)
+        found |= trail_word_is_frame(word) && module_unload_replaced(word->value - 1);
+    if (found) {
+        forget_code(0, UINTPTR_MAX);
+        thread_refresh(thread);
+    }
+    return found;
+}
+
+static uint64_t stack_key(struct unwinder *unwinder, struct caller caller,
+                          const struct stack_label *label)
+{
+    uint64_t key = unwinder ? unwind(unwinder, caller) : UINT64_MAX;
+    for (size_t index = label->frame_count; index--;)
+        key = hash_in(key, place_of(PLACE_NAMED, label->frames[index]));
+    return label_is_needed(label) ? hash_in(key, label_place(label)) : key;
+}
+
 uint32_t record_stack(struct thread *thread, uint32_t heap, const struct allocation *allocation)
 {
     struct unwinder *unwinder = allocation->caller.pc ? &thread->unwinder : NULL;
     const struct stack_label label = {heap, allocation->type, allocation->frames,
                                       MIN(allocation->frame_count, life.depth)};
-    uint64_t key = unwinder ? unwind(unwinder, allocation->caller) : UINT64_MAX;
-    for (size_t index = label.frame_count; index--;)
-        key = hash_in(key, place_of(PLACE_NAMED, label.frames[index]));
-    if (label_is_needed(&label))
-        key = hash_in(key, label_place(&label));
-    uint32_t tally = tallies_find(&thread->tallies, key);
-    return tally ? tally : record_new_stack(thread, unwinder, &label, key);
+    for (;;) {
+        uint64_t key = stack_key(unwinder, allocation->caller, &label);
+        uint32_t tally = tallies_find(&thread->tallies, key);
+        if (likely(tally))
+            return tally;
+        if (!unwinder || hooked_malloc.present || !forget_replaced_code(thread))
+            return record_new_stack(thread, unwinder, &label, key);
+    }
 }
 
 static bool belongs_in_shadow(uint32_t heap, const struct ledger_entry *entry)
@@ -233,29 +265,31 @@ static void defer_free(struct thread *thread, uint32_t heap, const void *block)
     if (!take_from_shadow(heap, block, &deferred.entry) && block_table_rules_out(heap, block))
         return;
     uint32_t index = thread->deferred_count++;
-    if (index < MAX_DEFERRED)
+    if (index < MAX_DEFERRED) {
         thread->deferred[index] = deferred;
-    else
+        ledger_announce(LEDGER);
+    } else {
         count_loss(LOSS_NESTED_CALL);
-    ledger_announce(LEDGER);
+    }
 }
 
-void record_deferred(struct thread *thread)
+void record_deferred(struct thread *thread, struct thread *owner)
 {
-    for (uint32_t done = 0, count; (count = thread->deferred_count);) {
+    for (uint32_t done = 0, count; (count = owner->deferred_count);) {
         for (; done < MIN(count, MAX_DEFERRED); done++) {
-            struct deferred_free *next = &thread->deferred[done];
-            if (next->entry.tally ||
-                block_table_take(next->heap, next->entry.address, &next->entry))
-                record_dead(thread, next->heap, &next->entry);
+            struct deferred_free next = owner->deferred[done];
+            owner->deferred[done].entry.address = 0;
+            if (next.entry.address &&
+                (next.entry.tally || block_table_take(next.heap, next.entry.address, &next.entry)))
+                record_dead(thread, next.heap, &next.entry);
         }
-        atomic_compare_exchange_strong(&thread->deferred_count, &count, 0);
+        atomic_compare_exchange_strong(&owner->deferred_count, &count, 0);
     }
 }
 
 void record_settle(struct thread *thread)
 {
-    record_deferred(thread);
+    record_deferred(thread, thread);
     for (uint32_t heap = 0; heap < MIN(LEDGER->heap_count, MAX_HEAPS); heap++)
         if (thread->shared.usage[heap].live_bytes != thread->heaps[heap].published_bytes)
             account_publish(thread, heap);
@@ -277,8 +311,8 @@ void record_free(uint32_t heap, const void *block)
 
 void record_realloc_begins(struct reallocation *reallocation, const void *block)
 {
-    *reallocation = (struct reallocation){0};
     struct thread *thread = thread_enter();
+    *reallocation = (struct reallocation){.ledger_number = life.ledger_number};
     if (!thread) {
         record_free(HEAP_MALLOC, block);
         return;
@@ -296,7 +330,8 @@ void record_realloc_ends(const struct reallocation *reallocation, bool freed)
     struct thread *thread = reallocation->old.address ? thread_enter() : NULL;
     if (!thread)
         return;
-    if (freed || !record_put(thread, HEAP_MALLOC, &reallocation->old))
+    if (reallocation->ledger_number == life.ledger_number &&
+        (freed || !record_put(thread, HEAP_MALLOC, &reallocation->old)))
         record_dead(thread, HEAP_MALLOC, &reallocation->old);
     thread_leave(thread);
 }
@@ -305,9 +340,6 @@ void record_loader_free(const void *block)
 {
     /* The loader holds its lock, so nothing can be loaded in the module's place until we return. */
     const struct ledger_module *module = is_tracking() ? module_unload(block) : NULL;
-    if (module) {
-        rules_forget(module->start, module->end);
-        life.unloads++;
-        ledger_announce(LEDGER);
-    }
+    if (module)
+        forget_code(module->start, module->end);
 }

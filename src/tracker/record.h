@@ -21,7 +21,8 @@ uint32_t record_new_stack(struct thread *thread, struct unwinder *unwinder,
 void record_dead(struct thread *thread, uint32_t heap, const struct ledger_entry *entry);
 bool record_put(struct thread *thread, uint32_t heap, const struct ledger_entry *entry);
 
-void record_deferred(struct thread *thread);
+/* Counts the frees that wait in `owner`'s record. */
+void record_deferred(struct thread *thread, struct thread *owner);
 /* Leaves nothing pending in a thread that is about to end. */
 void record_settle(struct thread *thread);
 
@@ -36,13 +37,14 @@ void record_free(uint32_t heap, const void *block);
 struct reallocation {
     struct ledger_entry old; /* an address of 0: it was not recorded */
     _Atomic uint32_t *flag;
+    uint32_t ledger_number; /* a signal handler may fork in between */
 };
 void record_realloc_begins(struct reallocation *reallocation, const void *block);
 void record_realloc_ends(const struct reallocation *reallocation, bool freed);
 
 static inline void record_realloc_recorded(const struct reallocation *reallocation)
 {
-    if (reallocation->flag && is_tracking())
+    if (reallocation->flag && is_tracking() && reallocation->ledger_number == life.ledger_number)
         store_release(reallocation->flag, false);
 }
 

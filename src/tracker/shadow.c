@@ -29,7 +29,8 @@ static void add_leaf(uintptr_t address)
 
 uint32_t *shadow_add_leaf(uintptr_t address)
 {
-    storage_lock();
+    if (!storage_lock())
+        return NULL;
     if (!shadow_cell(address))
         add_leaf(address);
     storage_unlock();

@@ -75,18 +75,21 @@ static uint32_t frame_for(uint64_t place, bool may_add)
     if (id || !may_add)
         return id;
     uint32_t module = is_native(place) ? module_at(place - 1, NULL) : 0;
-    storage_lock();
+    if (!storage_lock())
+        return 0;
     id = add_frame(bucket, place, module);
     storage_unlock();
     return id;
 }
 
-static uint32_t find_sibling(uint32_t first, uint32_t last, uint32_t frame)
+/* Returns the child, or else 0 and the link where it belongs. */
+static uint32_t find_child(uint32_t parent, uint32_t frame, _Atomic uint32_t **link)
 {
-    for (uint32_t id = first; id != last; id = node_entry(id)->next_sibling)
-        if (node_entry(id)->frame == frame)
-            return id;
-    return NO_NODE;
+    uint32_t id;
+    *link = &node_entry(parent)->first_child;
+    for (uint32_t bits = frame; (id = **link) && node_entry(id)->frame != frame; bits >>= 1)
+        *link = &node_entry(id)->siblings[bits & 1];
+    return id;
 }
 
 /* Finds the child, or adds it if the tree has fewer than `limit` nodes. */
@@ -94,26 +97,20 @@ static uint32_t descend(uint32_t parent, uint64_t place, uint32_t limit)
 {
     bool may_add = table_count(TABLE_NODES) < limit;
     uint32_t frame = parent == NO_NODE ? 0 : frame_for(place, may_add);
-    if (!frame)
-        return NO_NODE;
-    _Atomic uint32_t *children = &node_entry(parent)->first_child;
-    uint32_t searched = *children;
-    uint32_t id = find_sibling(searched, 0, frame);
-    if (id != NO_NODE || !may_add)
-        return id;
-
-    storage_lock();
-    id = find_sibling(*children, searched, frame);
-    struct ledger_node *node = id == NO_NODE ? table_prepare(TABLE_NODES, sizeof *node) : NULL;
-    if (node) {
-        node->parent = parent;
-        node->frame = frame;
-        node->next_sibling = *children;
-        id = table_publish(TABLE_NODES);
-        store_release(children, id);
+    _Atomic uint32_t *link;
+    uint32_t id = frame ? find_child(parent, frame, &link) : 0;
+    if (frame && !id && may_add && storage_lock()) {
+        id = *link ? find_child(parent, frame, &link) : 0;
+        struct ledger_node *node = id ? NULL : table_prepare(TABLE_NODES, sizeof *node);
+        if (node) {
+            node->parent = parent;
+            node->frame = frame;
+            id = table_publish(TABLE_NODES);
+            store_release(link, id);
+        }
+        storage_unlock();
     }
-    storage_unlock();
-    return id;
+    return id ? id : NO_NODE;
 }
 
 /* A fiber's stack ends in a zero or in junk, which is no frame. */

@@ -19,6 +19,8 @@ enum {
 struct segment {
     char *memory;
     uint64_t offset, size;
+    /* The spare page's, or 0 once it may have moved: a forked child must not unmap its place. */
+    size_t spare_size;
 };
 
 union header_pages header_pages;
@@ -26,12 +28,13 @@ struct storage storage;
 static struct segment segments[MAX_SEGMENTS];
 static unsigned segment_count;
 static uint64_t used;
+static _Thread_local char *copy __attribute__((tls_model("initial-exec")));
 
 static void unmap_segments(void)
 {
-    for (size_t spare = PAGE_BYTES; segment_count; spare = 0) {
+    while (segment_count) {
         const struct segment *segment = &segments[--segment_count];
-        system_call(SYS_munmap, segment->memory, segment->size + spare);
+        system_call(SYS_munmap, segment->memory, segment->size + segment->spare_size);
     }
 }
 
@@ -62,7 +65,7 @@ static long size_and_map(long fd)
 int storage_create(struct ledger_header **header)
 {
     unmap_segments();
-    storage = (struct storage){.lock = PTHREAD_MUTEX_INITIALIZER};
+    storage = (struct storage){0};
 
     long fd = system_call(SYS_memfd_create, LEDGER_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
@@ -72,7 +75,8 @@ int storage_create(struct ledger_header **header)
         system_call(SYS_close, fd);
         return (int)memory;
     }
-    segments[segment_count++] = (struct segment){(char *)memory, 0, FIRST_SEGMENT_BYTES};
+    segments[segment_count++] =
+        (struct segment){(char *)memory, 0, FIRST_SEGMENT_BYTES, PAGE_BYTES};
     used = sizeof header_pages;
     *header = (struct ledger_header *)memory;
     for (unsigned table = 0; table < TABLE_COUNT; table++)
@@ -92,6 +96,51 @@ void storage_abandon(void)
     map_private(&header_pages, sizeof header_pages);
 }
 
+/* The copy is laid out as the file is, after a page that holds its size. */
+void storage_copy(void)
+{
+    unsigned count = segment_count;
+    size_t size = PAGE_BYTES + segments[count - 1].offset + segments[count - 1].size + PAGE_BYTES;
+    copy = map_private(NULL, size);
+    if (!copy)
+        return;
+    *(size_t *)copy = size;
+    for (const struct segment *segment = segments; segment < segments + count; segment++)
+        memcpy(copy + PAGE_BYTES + segment->offset, segment->memory,
+               MIN(segment->size, used - segment->offset));
+}
+
+static void move_over(void *target, const char *source, size_t size)
+{
+    system_call(SYS_mremap, source, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target);
+}
+
+bool storage_settle_copy(bool is_child)
+{
+    if (!copy)
+        return false;
+    size_t size = *(const size_t *)copy;
+    if (is_child && map_private(&header_pages, sizeof header_pages))
+        memcpy(&header_pages, copy + PAGE_BYTES, sizeof header_pages);
+    for (const struct segment *segment = segments; is_child && segment < segments + segment_count;
+         segment++)
+        if (PAGE_BYTES + segment->offset + segment->size < size)
+            move_over(segment->memory, copy + PAGE_BYTES + segment->offset,
+                      segment->size + segment->spare_size);
+    system_call(SYS_munmap, copy, size);
+    copy = NULL;
+    return true;
+}
+
+void storage_unpin(void)
+{
+    if (!storage_lock())
+        return;
+    for (const struct segment *segment = segments; segment < segments + segment_count; segment++)
+        system_call(SYS_munlock, segment->memory, segment->size + segment->spare_size);
+    storage_unlock();
+}
+
 void *storage_view(size_t size)
 {
     long memory = size <= storage.capacity
@@ -100,28 +149,31 @@ void *storage_view(size_t size)
     return system_call_failed(memory) ? NULL : (void *)memory;
 }
 
-void storage_lock(void)
+bool storage_lock(void)
 {
-    pthread_mutex_lock(&storage.lock);
+    return lock_take(&storage.lock);
 }
 
 void storage_unlock(void)
 {
-    pthread_mutex_unlock(&storage.lock);
+    lock_release(&storage.lock);
 }
 
 static bool add_segment(uint64_t size)
 {
-    const struct segment *last = &segments[segment_count - 1];
+    struct segment *last = &segments[segment_count - 1];
     uint64_t offset = last->offset + last->size;
     size = round_up(size, PAGE_BYTES);
     if (segment_count == MAX_SEGMENTS || size > storage.capacity - offset)
         return false;
+    last->spare_size = 0;
     long memory = system_call(SYS_mremap, last->memory + last->size, PAGE_BYTES, size + PAGE_BYTES,
                               MREMAP_MAYMOVE);
-    if (system_call_failed(memory))
+    if (system_call_failed(memory)) {
+        last->spare_size = PAGE_BYTES;
         return false;
-    segments[segment_count] = (struct segment){(char *)memory, offset, size};
+    }
+    segments[segment_count] = (struct segment){(char *)memory, offset, size, PAGE_BYTES};
     keep_order(); /* a fork may copy this at any moment */
     segment_count++;
     used = offset;
@@ -153,7 +205,8 @@ void *storage_take(size_t size, uint64_t *offset)
 
 void *storage_allocate(size_t size, uint64_t *offset)
 {
-    storage_lock();
+    if (!storage_lock())
+        return NULL;
     void *memory = storage_take(size, offset);
     storage_unlock();
     return memory;

@@ -5,6 +5,7 @@
 
 #include "tracker/common.h"
 #include "tracker/ledger.h"
+#include "tracker/lock.h"
 
 #include <pthread.h>
 
@@ -19,7 +20,7 @@ extern INTERNAL union header_pages header_pages;
 
 struct storage {
     /* Guards all additions to the ledger. It is the last lock to be taken; readers need none. */
-    pthread_mutex_t lock;
+    struct lock lock;
     uint64_t capacity;
     char *chunks[TABLE_COUNT][ARRAY_CHUNKS];
 };
@@ -32,10 +33,20 @@ int storage_adopt_header(int fd);
 /* Leaves the process with no ledger, and a header of zeros. */
 void storage_abandon(void);
 
+/* For a fork from a signal handler that interrupted the tracker: the child may return from it, and
+ * must finish that work in a copy of the ledger. The parent makes one, and each side settles it. */
+void storage_copy(void);
+/* False if there was none. */
+bool storage_settle_copy(bool is_child);
+
+/* Takes the ledger, and all that it will grow by, out of the host's locked memory. */
+void storage_unpin(void);
+
 /* Maps the start of the file once more. */
 void *storage_view(size_t size);
 
-void storage_lock(void);
+/* If it fails, carry on as if the ledger were full. */
+__attribute__((warn_unused_result)) bool storage_lock(void);
 void storage_unlock(void);
 
 /* The next four need the lock, and return NULL or 0 when the ledger is full. */

@@ -79,7 +79,8 @@ static struct ledger_tally_chunk *chunk_entry(uint32_t index)
 
 static bool add_chunk(struct tallies *tallies)
 {
-    storage_lock();
+    if (!storage_lock())
+        return false;
     struct ledger_tally_chunk *chunk = table_count(TABLE_TALLY_CHUNKS) < MAX_CHUNKS
                                            ? table_prepare(TABLE_TALLY_CHUNKS, sizeof *chunk)
                                            : NULL;

@@ -12,6 +12,11 @@ _Thread_local struct this_thread this_thread = {.sample_gate = GATE_CLOSED,
 /* Guarded by the storage lock. */
 static struct thread *all_threads, *unused_threads;
 
+enum {
+    MAX_ABANDONED = 1024
+};
+static _Atomic unsigned abandoned_count;
+
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -29,6 +34,7 @@ static void at_thread_exit(void *unused)
 void threads_start(void)
 {
     all_threads = unused_threads = NULL;
+    abandoned_count = 0;
     has_exit_key = has_exit_key || pthread_key_create(&exit_key, at_thread_exit) == 0;
 }
 
@@ -44,7 +50,8 @@ static struct thread *create_thread(void)
     unwinder_init(&thread->unwinder, life.depth, thread + 1);
     thread->random = hash_in(LEDGER->start_time, offset ^ (uint64_t)LEDGER->pid << 32);
 
-    storage_lock();
+    if (!storage_lock())
+        return NULL;
     uint64_t *entry = table_prepare(TABLE_THREADS, sizeof *entry);
     if (entry) {
         *entry = offset + offsetof(struct thread, shared);
@@ -59,7 +66,8 @@ static struct thread *create_thread(void)
 
 static struct thread *reuse_thread(void)
 {
-    storage_lock();
+    if (!storage_lock())
+        return NULL;
     struct thread *thread = unused_threads;
     if (thread) {
         unused_threads = thread->next_unused;
@@ -129,15 +137,16 @@ void thread_release(void)
     this_thread.thread = NULL;
     this_thread.sample_gate = GATE_CLOSED;
     thread->shared.ended = true;
-    storage_lock();
-    thread->next_unused = unused_threads;
-    unused_threads = thread;
     LEDGER->live_threads--;
-    storage_unlock();
+    if (storage_lock()) {
+        thread->next_unused = unused_threads;
+        unused_threads = thread;
+        storage_unlock();
+    }
     thread_set_gate(GATE_CLOSED);
 }
 
-static void refresh(struct thread *thread)
+void thread_refresh(struct thread *thread)
 {
     thread->generation = LEDGER->generation;
     if (thread->unloads != life.unloads) {
@@ -147,7 +156,8 @@ static void refresh(struct thread *thread)
         tallies_forget_keys(&thread->tallies);
     }
     thread->lists = lists_refresh();
-    record_deferred(thread);
+    record_deferred(thread, thread);
+    thread->nested_calls = 0;
 
     enum heap_mode mode = LEDGER->heaps[HEAP_MALLOC].control.mode;
     bool is_plain_exact = mode == HEAP_EXACT && life.uses_shadow && !thread->lists;
@@ -175,15 +185,47 @@ bool thread_attach(void)
     return tracked;
 }
 
+/* A handler that interrupted the tracker and keeps calling it has probably jumped away, or is
+ * running the program's exit. The thread goes on with a new record, and leaves the old one to the
+ * interrupted work in case that does resume. */
+static COLD struct thread *enter_nested(void)
+{
+    struct thread *old = thread_current();
+    if (!old || this_thread.ending || lock_is_in_hand() || abandoned_count >= MAX_ABANDONED)
+        return NULL;
+    if (!old->nested_calls++)
+        ledger_announce(LEDGER);
+    if (old->nested_calls < MAX_DEFERRED)
+        return NULL;
+    abandoned_count++;
+    this_thread.thread = NULL;
+    old->shared.thread_pointer = 0;
+    old->shared.reallocating = false;
+    old->shared.ended = true;
+    LEDGER->live_threads--;
+    struct thread *thread = acquire();
+    if (!thread) {
+        this_thread.thread = old;
+        abandoned_count = MAX_ABANDONED;
+        return NULL;
+    }
+    thread_refresh(thread);
+    record_deferred(thread, old);
+    record_settle(old);
+    return thread;
+}
+
 struct thread *thread_enter_slowly(void)
 {
-    if (thread_is_busy() || !thread_attach())
+    if (thread_is_busy())
+        return enter_nested();
+    if (!thread_attach())
         return NULL;
     thread_set_gate(GATE_BUSY);
     struct thread *thread = thread_current();
     thread = thread ? thread : acquire();
     if (thread)
-        refresh(thread);
+        thread_refresh(thread);
     else
         thread_set_gate(GATE_CLOSED);
     return thread;

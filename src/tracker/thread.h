@@ -42,6 +42,7 @@ struct thread {
     bool muted;
     unsigned lists; /* a bit for each that is on */
     _Atomic uint32_t deferred_count;
+    uint32_t nested_calls; /* since it became busy */
     uint64_t random;
     struct thread *next_unused, *next;
     struct unwinder unwinder;
@@ -75,6 +76,8 @@ bool thread_attach(void);
 /* Marks the thread busy and returns it. NULL if it is busy already, or nothing can be tracked. */
 struct thread *thread_enter_slowly(void);
 void thread_release(void);
+/* Catches up with the ledger's generation. */
+void thread_refresh(struct thread *thread);
 
 ALWAYS_INLINE bool thread_is_busy(void)
 {

@@ -1,5 +1,7 @@
 #include "tracker/unwind.h"
 
+#include "tracker/modules.h"
+
 enum {
     WORDS_PER_FRAME = 3,
     PRIME_BITS = 61
@@ -97,6 +99,25 @@ static NOINLINE bool step_by_table(struct frame_reader *reader, struct caller *a
            readable_word(reader->readable, at->sp - WORD, reader->pc);
 }
 
+static bool is_code(uintptr_t pc)
+{
+    unwind_rule rule = rule_for(pc);
+    return (rule && rule != RULE_UNKNOWN) || module_at(pc - 1, NULL);
+}
+
+/* A fiber's outermost frame may claim a caller beyond the end of its stack, in memory that can be
+ * unmapped before the next walk reads it again. So a step into another page must find code. */
+static bool stays_on_stack(struct readable *readable, const struct caller *at,
+                           const struct caller *caller)
+{
+    uintptr_t end = readable_end(readable, caller->sp - WORD);
+    if (end == readable->stack_high || end == readable_end(readable, at->sp - WORD) ||
+        is_code(caller->pc))
+        return true;
+    readable_forget(readable);
+    return false;
+}
+
 /* Puts the caller's registers in the next frame, and returns the end of the memory known to be
  * readable from there. Returns 0 if the walk ends here. */
 uintptr_t unwind_special(struct unwinder *unwinder, struct fresh_frame *frame)
@@ -109,8 +130,9 @@ uintptr_t unwind_special(struct unwinder *unwinder, struct fresh_frame *frame)
     struct frame_reader reader = {&unwinder->readable, frame->registers.pc};
     struct caller *caller = &frame[1].registers;
     *caller = frame->registers;
-    if (frame->rule & RULE_IRREGULAR ? step_by_table(&reader, caller)
-                                     : step_by_rule(&reader, frame->rule, caller))
+    bool stepped = frame->rule & RULE_IRREGULAR ? step_by_table(&reader, caller)
+                                                : step_by_rule(&reader, frame->rule, caller);
+    if (stepped && stays_on_stack(&unwinder->readable, &frame->registers, caller))
         return readable_end(&unwinder->readable, caller->sp - WORD);
     /* Where it ended depends on words that the trail does not hold. */
     frame->rule = RULE_IRREGULAR;
@@ -136,6 +158,18 @@ struct trail_word *unwind_keep_special(struct trail_word *top, const struct fres
     }
     /* A check that always fails, so that an irregular frame is unwound afresh each time. */
     return keep_check(top, at->sp - WORD, ~at->pc);
+}
+
+bool unwind_was_interrupted_in(const struct unwinder *unwinder, uintptr_t start, uintptr_t end)
+{
+    bool past_irregular = false;
+    for (const struct trail_word *word = unwinder->top; word > unwinder->trail; word--) {
+        if (!trail_word_is_frame(word))
+            past_irregular |= word->value == ~word[1].value;
+        else if (past_irregular && word->value - start < end - start)
+            return true;
+    }
+    return false;
 }
 
 const struct trail_word *unwind_innermost(const struct unwinder *unwinder, uint32_t depth)

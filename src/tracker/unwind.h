@@ -169,5 +169,8 @@ static inline bool trail_word_is_frame(const struct trail_word *word)
     return word->depth != word[-1].depth;
 }
 
+/* Whether the latest walk met code from `start` to `end` beyond a signal's frame. */
+bool unwind_was_interrupted_in(const struct unwinder *unwinder, uintptr_t start, uintptr_t end);
+
 /* The first word of the trail that belongs to its innermost `depth` frames. */
 const struct trail_word *unwind_innermost(const struct unwinder *unwinder, uint32_t depth);

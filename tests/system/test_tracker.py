@@ -13,11 +13,16 @@ ALLOCATORS = {
     "jemalloc": ["-Wl,--no-as-needed", "-ljemalloc"],
     "tcmalloc": ["-Wl,--no-as-needed", "-ltcmalloc_minimal"],
 }
+# Its realloc to 0 bytes does not free, and its new aborts rather than throw.
+MIMALLOC = ["-Wl,--no-as-needed", "-lmimalloc"]
 SHARED = ["-shared", "-fPIC"]
 MIB = 1 << 20
 
 each_allocator = pytest.mark.parametrize("allocator", ALLOCATORS.values(), ids=ALLOCATORS)
 each_mode = pytest.mark.parametrize("mode", [[], ["--sample"]], ids=["exact", "sampled"])
+
+# Blocks of 64 KiB are sampled for certain, and so counted exactly.
+each_mode_finely = pytest.mark.parametrize("mode", [[], ["--sample=1K"]], ids=["exact", "sampled"])
 
 
 def entry_points(*flags):
@@ -131,7 +136,7 @@ def test_a_programs_own_operators_keep_their_calls(box, mode):
 @pytest.mark.parametrize("flags", [[], ["-DOWN_OPERATORS", "-Wno-sized-deallocation"]])
 def test_cxx_plugin_of_a_c_program_binds_as_it_did(box, flags):
     plugin = program("tracker/operators.cc", *SHARED, *flags)
-    profile = unchanged(box, program("tracker/loading.c"), "cxx_plugin", plugin)
+    profile = unchanged(box, program("tracker/loading.c"), "cxx_plugin", plugin, "every_operator")
     made = [s for s in Sites(box, profile).under("every_operator") if "printf" not in str(s)]
     assert sum(site["allocations"] for site in made) == 13
 
@@ -141,6 +146,21 @@ def test_new_handler_runs_and_bad_alloc_arrives(box, allocator):
     result = box.record(program("tracker/operators.cc", *allocator), "exhaustion")
     sites = Sites(box, result.profile)
     assert (sites.of("make_reserve")["live_bytes"], sites.of("carry_on")["live_bytes"]) == (0, 77)
+
+
+def test_mimalloc(box):
+    profile = unchanged(box, entry_points(*MIMALLOC), "family")
+    assert Sites(box, profile).of("family")["live_bytes"] == 11111111
+    profile = unchanged(box, program("tracker/operators.cc", *MIMALLOC), "every_operator")
+    assert Sites(box, profile).of("every_operator")["allocations"] == 13
+
+
+def test_libcxx(box):
+    libcxx = ["-nodefaultlibs", "-l:libc++.so.1", "-l:libc++abi.so.1", "-lc", "-lgcc_s"]
+    host = program("tracker/operators.cc", *libcxx)
+    profile = unchanged(box, host, "every_operator")
+    assert Sites(box, profile).of("every_operator")["allocated_bytes"] == 6188
+    assert Sites(box, unchanged(box, host, "exhaustion")).of("carry_on")["live_bytes"] == 77
 
 
 def test_a_built_in_malloc_is_reported(box):
@@ -173,14 +193,13 @@ def test_another_preload_that_allocates_in_dlsym_and_mmap(box, mode):
     assert Sites(box, result.profile).of("mappings")["live_bytes"] == 64 * MIB
 
 
-@each_mode
+@each_mode_finely
 def test_plugins_at_the_same_address_keep_their_own_names(box, mode):
     first, second = (
         program("tracker/plugin.c", *SHARED, f"-DNAME={name}", f"-DFRAME={frame}")
         for name, frame in (("site_a", 200), ("site_b", 2000))
     )
-    run = ["--sample=1K"] if mode else []
-    result = box.record(program("tracker/loading.c"), "in_turn", first, second, first, run=run)
+    result = box.record(program("tracker/loading.c"), "in_turn", first, second, first, run=mode)
     assert result.stdout.split() == ["0", "0", "0"]
     sites = Sites(box, result.profile)
     for name, count in (("site_a", 2), ("site_b", 1)):
@@ -224,11 +243,10 @@ def test_the_peak_of_a_thousand_threads_is_within_its_stated_bound(box):
     assert abs(info["peak_bytes"] - 100000000) < min(info["peak_error_bytes"], MIB)
 
 
-@each_mode
-@pytest.mark.parametrize("scenario, count", [("forks", 50), ("forks_without_handlers", 3)])
+@each_mode_finely
+@pytest.mark.parametrize("scenario, count", [("forks", 1000), ("forks_without_handlers", 50), ("clones", 50)])
 def test_a_forked_child_has_its_own_figures(box, mode, scenario, count):
-    run = ["--sample=1K"] if mode else []
-    profile = box.record(concurrency(), scenario, count, run=run).profile
+    profile = box.record(concurrency(), scenario, count, run=mode).profile
     sites = Sites(box, profile)
     assert sites.of("inherited")["live_bytes"] == 9 * MIB
     assert not sites.under("in_child")
@@ -239,18 +257,17 @@ def test_a_forked_child_has_its_own_figures(box, mode, scenario, count):
     assert not child.under("inherited")
 
 
-@each_mode
+@each_mode_finely
 def test_a_thread_with_2k_of_stack_left(box, mode):
-    run = ["--sample=1K"] if mode else []
-    profile = box.record(concurrency("-Wl,-z,now"), "small_stack", run=run).profile
+    profile = box.record(concurrency("-Wl,-z,now"), "small_stack", run=mode).profile
     assert Sites(box, profile).of("nearly_full")["live_bytes"] == 3 * MIB
 
 
 def test_short_threads_are_exact_and_reuse_their_records(box):
-    profile = box.record(concurrency(), "short_threads", 20000).profile
+    profile = box.record(concurrency(), "short_threads", 100000).profile
     sites = Sites(box, profile)
-    assert (sites.of("brief")["allocations"], sites.of("brief")["live_bytes"]) == (10000, 0)
-    assert sites.of("key_destructor")["allocations"] == 30000
+    assert (sites.of("brief")["allocations"], sites.of("brief")["live_bytes"]) == (50000, 0)
+    assert sites.of("key_destructor")["allocations"] == 150000
     assert sites.of("key_destructor")["live_bytes"] == sites.of("short_threads")["live_bytes"] == 0
     assert box.json("info", profile)["peak_rss_bytes"] < 8 * MIB
 
@@ -263,6 +280,85 @@ def test_malloc_and_free_in_a_signal_handler(box):
     site = sites.of("interrupted")
     assert (site["allocations"], site["live_bytes"]) == (rounds, 0)
     assert sites.of("on_tick")["allocations"] + lost["nested_calls"] == ticks
+
+
+def interruptions(box, scenario, mode=()):
+    allocator = program("tracker/bump_allocator.c", *SHARED)
+    host = program("tracker/interruptions.c", "-Wl,-z,now", "-Wl,--no-as-needed", allocator)
+    return box.record(host, scenario, run=mode)
+
+
+@each_mode_finely
+def test_a_child_forked_in_a_handler_leaves_its_parents_figures_alone(box, mode):
+    result = interruptions(box, "fork_in_handler", mode)
+    site = Sites(box, result.profile).of("one_block")
+    assert (site["allocations"], site["live_bytes"]) == (int(result.stdout), 0)
+
+
+@each_mode_finely
+def test_tracking_resumes_after_a_jump_out_of_a_handler(box, mode):
+    sites = Sites(box, interruptions(box, "jump_from_handler", mode).profile)
+    assert sites.of("afterwards")["live_objects"] == 100
+
+
+def test_a_handler_that_frees_everything_leaves_no_false_leaks(box):
+    site = Sites(box, interruptions(box, "long_handler").profile).of("fill")
+    assert (site["allocations"], site["live_objects"]) == (30000, 0)
+
+
+def test_a_collector_maps_memory_while_a_thread_is_stopped_in_the_tracker(box):
+    profile = interruptions(box, "stopped_world").profile
+    assert Sites(box, profile, "--heap", "mmap").of("one_mapping")["allocations"] > 0
+
+
+@each_mode_finely
+def test_no_hook_is_a_cancellation_point(box, mode):
+    sites = Sites(box, interruptions(box, "cancelled", mode).profile)
+    assert sites.of("with_cancel_pending")["live_objects"] == 2000
+
+
+def test_threads_that_map_the_addresses_that_others_gave_up(box):
+    profile = box.record(concurrency(), "mappers").profile
+    site = Sites(box, profile, "--heap", "mmap").of("map_and_move")
+    assert (site["allocations"], site["live_bytes"]) == (80000, 4000 * 8192)
+
+
+@each_mode_finely
+def test_exceptions_cross_frames_that_have_allocated(box, mode):
+    sites = Sites(box, unchanged(box, program("tracker/language.cc"), "exceptions", run=mode))
+    assert sites.of("throw_from")["live_bytes"] == 0
+    assert sites.of("after_catch")["allocations"] == 800
+    assert [stack[:2] for stack in sites.stacks("after_catch")] == [["after_catch", "catcher"]]
+
+
+@each_mode_finely
+@pytest.mark.parametrize("in_plugin", [False, True])
+def test_thread_local_destructors(box, mode, in_plugin):
+    command = [program("tracker/language.cc")]
+    if in_plugin:
+        plugin = program("tracker/language.cc", *SHARED)
+        command = [program("tracker/loading.c"), "cxx_plugin", plugin]
+    site = Sites(box, unchanged(box, *command, "thread_locals", run=mode)).of("per_thread")
+    assert (site["allocations"], site["live_bytes"]) == (1000, 0)
+
+
+@each_mode
+def test_a_built_in_malloc_keeps_the_calls_of_new_and_reallocarray(box, mode):
+    own = program("tracker/language.cc", program("tracker/own_malloc.c", "-c"))
+    unchanged(box, own, "built_in_malloc", run=mode)
+
+
+@each_mode
+def test_glibcs_debugging_malloc_still_checks(box, mode):
+    debugging = {"LD_PRELOAD": "libc_malloc_debug.so.0", "MALLOC_CHECK_": "3"}
+    profile = unchanged(box, entry_points(), "family", run=mode, env=debugging)
+    if not mode:
+        assert Sites(box, profile).of("family")["live_bytes"] == 11111111
+
+
+def test_a_program_run_through_the_loader(box):
+    profile = unchanged(box, "/lib64/ld-linux-x86-64.so.2", entry_points(), "family")
+    assert "main" in Sites(box, profile).stacks("family")[0]
 
 
 def stacks(box, scenario, *arguments, flags=(), run=()):
@@ -293,6 +389,25 @@ def test_fiber_stacks_between_guard_pages(box, mode, scenario):
     }
     assert sum(site["allocations"] for site in sites.under("fiber_entry")) == 6
     assert sum(site["allocations"] for site in sites.under("main") if site["site"] == "leaf") == 3
+
+
+@each_mode
+def test_memory_beyond_a_fibers_stack_may_vanish(box, mode):
+    assert stacks(box, "vanishing_neighbour", run=mode).of("leaf")["allocations"] == 400
+
+
+@each_mode
+def test_a_thread_on_a_stack_that_the_program_supplied(box, mode):
+    [stack] = stacks(box, "own_thread_stack", run=mode).stacks("leaf")
+    assert stack[:3] == ["leaf", "wide_frame", "on_thread"] and "[incomplete]" not in stack
+
+
+@each_mode
+@pytest.mark.parametrize("limit", [f"--stack={MIB}:", "--stack=unlimited:"])
+def test_a_main_stack_whose_limit_changes(box, mode, limit):
+    profile = limited(box, limit, program("tracker/stacks.c"), "raised_limit", run=mode)
+    [stack] = Sites(box, profile).stacks("leaf")
+    assert stack[:44] == ["leaf", *["sink"] * 41, "raised_limit", "main"]
 
 
 @each_mode
@@ -334,7 +449,7 @@ def test_a_full_stack_tree_keeps_totals_exact(box):
 
 
 def test_a_full_ledger_says_how_much_is_missing(box):
-    profile = limited(box, f"--fsize={8 * MIB}", program("tracker/confined.c"), "plenty")
+    profile = limited(box, f"--fsize={8 * MIB}", program("tracker/confined.c"), "plenty", 100000)
     missing = losses(box, profile)["no_room"]
     assert 0 < missing == 100000 - Sites(box, profile).of("new_site")["live_objects"]
 
@@ -352,6 +467,26 @@ def test_a_seccomp_filter_that_allows_only_what_malloc_needs(box, mode, scenario
 def test_mlockall_under_the_default_limit_and_a_small_address_space(box, mode, limit):
     profile = limited(box, limit, program("tracker/confined.c"), "locked", run=mode)
     assert losses(box, profile) == {}
+
+
+@each_mode
+def test_the_ledger_takes_none_of_the_locked_memory_that_the_heap_needs(box, mode):
+    host = program("tracker/confined.c")
+    profile = limited(box, f"--memlock={8 * MIB}", host, "locked_while_growing", run=mode)
+    assert losses(box, profile) == {}
+
+
+@each_mode
+def test_a_heap_that_fills_most_of_the_address_space_limit(box, mode):
+    host = program("tracker/confined.c")
+    assert losses(box, limited(box, f"--as={256 * MIB}", host, "plenty", 200000, run=mode)) == {}
+
+
+def test_ten_million_live_blocks_cost_four_bytes_each(box):
+    profile = box.record(program("tracker/confined.c"), "tiny_blocks", 10**7).profile
+    info = box.json("info", profile)
+    assert info["live_objects"] == 10**7
+    assert info["peak_rss_bytes"] < (32 + 4) * 10**7 + 8 * MIB
 
 
 def test_memory_and_file_do_not_grow_with_the_length_of_the_run(box):

@@ -18,7 +18,7 @@ COMMANDS = {
 @pytest.fixture
 def compare(box):
     sources = sorted((ROOT / "src/tracker").glob("*.c"))
-    flags = ["-shared", "-fPIC", f"-I{ROOT}", f"-I{ROOT}/src", *sources, "-lunwind"]
+    flags = ["-shared", "-fPIC", f"-I{ROOT}", f"-I{ROOT}/src", *sources, "-l:libunwind.so.8"]
     # libunwind defines the C++ unwinder's functions too, which must stay libgcc's.
     oracle = program("tracker/oracle.c", "-Wl,--no-as-needed", "-lgcc_s", *flags)
 

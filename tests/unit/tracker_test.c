@@ -179,7 +179,7 @@ static void test_ranges_agree_with_a_map_of_pages(void **state)
         if (maps)
             ranges_add(thread, first * PAGE_BYTES, pages * PAGE_BYTES, &(struct caller){0});
         else
-            ranges_remove(thread, first * PAGE_BYTES, pages * PAGE_BYTES);
+            ranges_remove(thread, first * PAGE_BYTES, pages * PAGE_BYTES, ranges_clock());
         memset(mapped + first, maps, pages);
     }
     thread_leave(thread);

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -62,8 +64,10 @@ static void crowd(void)
 
 static SITE void *busy(void *unused)
 {
-    while (!stop)
-        free(keep(malloc(48)));
+    while (!stop) {
+        free(keep(malloc(4800)));
+        munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+    }
     return unused;
 }
 
@@ -75,6 +79,7 @@ static SITE void in_fork_handler(void)
 static SITE void in_child(void)
 {
     keep(malloc(3 << 20));
+    munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
 }
 
 static SITE void *inherited(void)
@@ -82,10 +87,13 @@ static SITE void *inherited(void)
     return malloc(9 << 20);
 }
 
-static void fork_children(pid_t (*fork_once)(void), int count)
+/* Meanwhile another thread keeps taking the tracker's locks. */
+static void fork_children(pid_t (*fork_once)(void))
 {
     void *block = inherited();
-    for (int status; count--;) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, busy, NULL);
+    for (int status, count = (int)strtol(scenario_arguments[0], NULL, 10); count--;) {
         pid_t child = fork_once();
         if (!child) {
             free(block);
@@ -95,21 +103,45 @@ static void fork_children(pid_t (*fork_once)(void), int count)
         CHECK(waitpid(child, &status, 0) == child && status == 0);
     }
     keep(block);
-}
-
-static void forks(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, busy, NULL);
-    pthread_atfork(in_fork_handler, in_fork_handler, in_fork_handler);
-    fork_children(fork, (int)strtol(scenario_arguments[0], NULL, 10));
     stop = true;
     pthread_join(thread, NULL);
 }
 
+static void forks(void)
+{
+    pthread_atfork(in_fork_handler, in_fork_handler, in_fork_handler);
+    fork_children(fork);
+}
+
 static void forks_without_handlers(void)
 {
-    fork_children(_Fork, 3);
+    fork_children(_Fork);
+}
+
+static pid_t clone_directly(void)
+{
+    return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+}
+
+static void clones(void)
+{
+    fork_children(clone_directly);
+}
+
+static SITE void *map_and_move(void *unused)
+{
+    for (int round = 0; round < 5000; round++) {
+        void *pages = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        pages = mremap(pages, 4096, 8192, MREMAP_MAYMOVE);
+        if (round % 10)
+            munmap(pages, 8192);
+    }
+    return unused;
+}
+
+static void mappers(void)
+{
+    in_threads(8, map_and_move);
 }
 
 static SITE void *nearly_full(void *unused)
@@ -189,4 +221,5 @@ static SITE void interrupted(void)
 }
 
 SCENARIOS(NAMED(hand_over), NAMED(crowd), NAMED(forks), NAMED(forks_without_handlers),
-          NAMED(small_stack), NAMED(short_threads), NAMED(interrupted))
+          NAMED(clones), NAMED(mappers), NAMED(small_stack), NAMED(short_threads),
+          NAMED(interrupted))

@@ -53,9 +53,24 @@ static void locked(void)
     new_site(100);
 }
 
-static void plenty(void)
+/* Fills most of an allowance of 8 MiB. */
+static void locked_while_growing(void)
 {
-    new_site(100000);
+    CHECK(geteuid() != 0 || setuid(65534) == 0);
+    CHECK(mlockall(MCL_FUTURE) == 0);
+    new_site(7500);
 }
 
-SCENARIOS(NAMED(only_brk), NAMED(only_malloc_calls), NAMED(locked), NAMED(plenty))
+static void plenty(void)
+{
+    new_site((int)strtol(scenario_arguments[0], NULL, 10));
+}
+
+static SITE void tiny_blocks(void)
+{
+    for (long count = strtol(scenario_arguments[0], NULL, 10); count > 0; count--)
+        CHECK(keep(malloc(8)));
+}
+
+SCENARIOS(NAMED(only_brk), NAMED(only_malloc_calls), NAMED(locked), NAMED(locked_while_growing),
+          NAMED(plenty), NAMED(tiny_blocks))

@@ -29,7 +29,7 @@ static void in_turn(void)
 
 static void cxx_plugin(void)
 {
-    ((void (*)(void))dlsym(load(scenario_arguments[0], 0), "every_operator"))();
+    ((void (*)(void))dlsym(load(scenario_arguments[0], 0), scenario_arguments[1]))();
 }
 
 static SITE void *host_block(void)

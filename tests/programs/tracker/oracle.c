@@ -2,11 +2,12 @@
  * compares what the ledger then holds with libunwind's answer. It aborts at a difference. */
 #include "tracker/exact.h"
 
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* Debian cannot install libunwind's header beside LLVM's. */
+int unw_backtrace(void **frames, int room);
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);

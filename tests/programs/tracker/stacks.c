@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 enum {
@@ -139,6 +140,49 @@ static void hand_switched(void)
         mprotect(stack, FIBER_BYTES, PROT_NONE);
         leaf();
     }
+}
+
+/* What lies beyond the stack's end can be read at first, and later cannot. */
+static void vanishing_neighbour(void)
+{
+    char *end = guarded_stack() + FIBER_BYTES - PAGE;
+    for (int round = 0; round < 200; round++) {
+        switch_stack(end, fiber_entry);
+        if (round == 100)
+            mprotect(end, PAGE, PROT_NONE);
+    }
+}
+
+static SITE void *on_thread(void *unused)
+{
+    wide_frame();
+    return unused;
+}
+
+static void own_thread_stack(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, guarded_stack(), FIBER_BYTES);
+    CHECK(pthread_create(&thread, &attributes, on_thread, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
+static SITE void sink(int megabytes)
+{
+    char room[1 << 20];
+    keep(room);
+    if (megabytes)
+        sink(megabytes - 1);
+    else
+        leaf();
+}
+
+static void raised_limit(void)
+{
+    CHECK(setrlimit(RLIMIT_STACK, &(struct rlimit){64 << 20, 64 << 20}) == 0);
+    sink(40);
 }
 
 static void generated_code(void)
@@ -276,4 +320,5 @@ static void many_stacks(void)
 
 SCENARIOS(NAMED(loader_locks), NAMED(signals), NAMED(alternate_stack), NAMED(fibers),
           NAMED(hand_switched), NAMED(generated_code), NAMED(deep), NAMED(odd_frames),
-          NAMED(wandering), NAMED(many_stacks))
+          NAMED(wandering), NAMED(many_stacks), NAMED(vanishing_neighbour), NAMED(own_thread_stack),
+          NAMED(raised_limit))
