@@ -9,5 +9,6 @@ NAMES = sorted(source.stem for source in (ROOT / "tests/unit").glob("*_test.c"))
 
 @pytest.mark.parametrize("name", NAMES)
 def test_unit(box, name):
-    result = box.call(BUILD.parent / "sanitized/tests/unit" / name, status=None)
+    test = BUILD.parent / "sanitized/tests/unit" / name
+    result = box.call(test, status=None, env={"srcdir": str(ROOT)})
     assert result.returncode == 0 and "PASSED" in result.stderr, result.stdout + result.stderr
