@@ -12,7 +12,7 @@ enum root_kind {
     ROOT_THREAD_LOCAL,
     ROOT_MAPPING,   /* memory that the program mapped for itself */
     ROOT_INHERITED, /* the heap that a forked child got from its parent */
-    ROOT_HANDLE,    /* held by native code on behalf of a runtime */
+    ROOT_HANDLE,    /* held by the kernel, or by native code on behalf of a runtime */
     ROOT_INTERNAL,  /* held by a runtime itself */
     ROOT_KINDS,
 };

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "inspect/areas.h"
+#include "inspect/kernel_roots.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -241,6 +242,8 @@ int malloc_roots_find(const struct root_search *search)
     }
     if (result == 0)
         result = search_moving_blocks(&finder);
+    if (result == 0 && !kernel_roots_find(search->memory->living_tid, search->graph))
+        result = -ENOMEM;
     vec_free(&finder.areas);
     free(finder.pieces.window);
     return result;

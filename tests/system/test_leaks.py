@@ -24,10 +24,16 @@ LEAKS = {
     "in_ended_thread": (3, 600, 0, 0),
     "below_thread_stack": (1, 100, 0, 0),
 }
+# These need the clearing that `run --leaks` does.
+BEHIND_STALE_WORDS = {
+    "beside_recycled_blocks": (100, 20000, 0, 0),
+    "never_written": (1000, 100000, 0, 0),
+    "in_recycled_blocks": (4, 120, 0, 0),
+}
 HELD = [
     "thread_storage", "registers", "mappings", "unreadable", "untouched", "program_break",
     "beyond_requested_size", "fibers", "signal_stack", "threads", "forked", "without_main",
-    "dense",
+    "dense", "by_the_kernel",
 ]
 OTHER_ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 THE_ONE_LEAK = (1, 77)
@@ -112,6 +118,20 @@ def test_no_false_leak_under_another_allocator(box, library, scenario):
     profile = at_exit(box, program("graph/held.c", *linked_with(library)), scenario,
                       env=with_plugin())
     assert leaked(leaks_of_the_program(box, profile)) == THE_ONE_LEAK
+
+
+@pytest.mark.parametrize("flags", [[], *map(linked_with, OTHER_ALLOCATORS)])
+@pytest.mark.parametrize("scenario", BEHIND_STALE_WORDS)
+def test_what_a_block_held_before_hides_no_leak(box, scenario, flags):
+    profile = at_exit(box, program("graph/leaky.c", *flags), scenario)
+    assert kinds(leaks_of_the_program(box, profile)) == BEHIND_STALE_WORDS[scenario]
+
+
+@pytest.mark.parametrize("perturbation, fill", [("0", 0), ("85", 170)])
+def test_clearing_keeps_the_fill_and_the_slack_of_a_reallocated_block(box, perturbation, fill):
+    result = box.heapwire("run", "-q", "--no-save", "--leaks", program("graph/leaky.c"),
+                          "show_new_bytes", env={"MALLOC_PERTURB_": perturbation})
+    assert result.stdout == f"{fill} 7 {fill}\n"
 
 
 def test_threads_that_come_go_and_reallocate_cause_no_false_leak(box):

@@ -6,6 +6,8 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -340,6 +342,15 @@ static void *finish_without_main(void *main_thread)
     exit(0);
 }
 
+static void by_the_kernel(void)
+{
+    struct epoll_event event = {EPOLLIN, {.ptr = calloc(1, 80)}};
+    check(epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, eventfd(0, 0), &event) == 0);
+    struct sigevent expiry = {.sigev_signo = SIGALRM, .sigev_value.sival_ptr = calloc(1, 90)};
+    timer_t timer;
+    check(timer_create(CLOCK_MONOTONIC, &expiry, &timer) == 0);
+}
+
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(int argc, char **argv)
@@ -356,6 +367,7 @@ int main(int argc, char **argv)
         {"fibers", fibers},
         {"signal_stack", signal_stack},
         {"threads", threads},
+        {"by_the_kernel", by_the_kernel},
         {"churn", churn},
         {"forked", forked},
     };

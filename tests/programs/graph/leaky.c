@@ -1,6 +1,8 @@
 /* Real leaks, most with their addresses left lying where a careless scan would find them. */
 #include "scenario.h"
 
+#include <malloc.h>
+
 // NOLINTBEGIN(clang-analyzer-unix.Malloc): leaking is the point
 
 struct node {
@@ -139,6 +141,55 @@ static void two_sites(void)
     use(NULL);
 }
 
+/* The links of a free list, which glibc aims at the last word of the block before. */
+static void beside_recycled_blocks(void)
+{
+    static void *volatile blocks[200];
+    for (int i = 0; i < 200; i++)
+        blocks[i] = malloc(200);
+    for (int i = 0; i < 200; i += 2)
+        free(blocks[i]);
+    for (int i = 0; i < 200; i++)
+        blocks[i] = i % 2 ? NULL : malloc(200);
+}
+
+static void never_written(void)
+{
+    for (int i = 0; i < 1000; i++)
+        use(malloc(100));
+}
+
+static void free_a_holder(size_t size, size_t slot)
+{
+    void **holder = malloc(size);
+    holder[slot] = malloc(30);
+    free(use(holder));
+}
+
+static void in_recycled_blocks(void)
+{
+    free_a_holder(64, 5);
+    kept[3] = malloc(64);
+    free_a_holder(9000, 1000);
+    kept[0] = malloc(9000);
+    free_a_holder(9000, 1000);
+    kept[1] = realloc(use(malloc(2000)), 9000);
+    free_a_holder(9000, 1000);
+    kept[2] = aligned_alloc(32, 8192);
+}
+
+/* Prints a new byte, one in the slack that realloc must keep, and one that realloc added. */
+static void show_new_bytes(void)
+{
+    free_a_holder(100, 5);
+    unsigned char *bytes = use(malloc(100));
+    size_t last = malloc_usable_size(bytes) - 1;
+    bytes[last] = 7;
+    free_a_holder(9000, 1000);
+    bytes = use(realloc(bytes, 9000));
+    printf("%d %d %d\n", bytes[44], bytes[last], bytes[8004]);
+}
+
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(int argc, char **argv)
@@ -156,6 +207,10 @@ int main(int argc, char **argv)
         {"in_thread_arena", in_thread_arena},
         {"in_ended_thread", in_ended_thread},
         {"below_thread_stack", below_thread_stack},
+        {"beside_recycled_blocks", beside_recycled_blocks},
+        {"never_written", never_written},
+        {"in_recycled_blocks", in_recycled_blocks},
+        {"show_new_bytes", show_new_bytes},
         {"two_sites", two_sites},
     };
     return play_scenario(scenarios, argc, argv);
