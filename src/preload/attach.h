@@ -49,7 +49,7 @@ enum notice_kind {
     NOTICE_LEDGER,      /* carries the descriptor; or else an obstacle, or an errno in `value` */
     NOTICE_EXEC,        /* the connection stays open until the exec closes it */
     NOTICE_EXEC_FAILED, /* follows NOTICE_EXEC on the same connection */
-    NOTICE_SPAWN,       /* `value` is the pid of a child that has an obstacle */
+    NOTICE_SPAWN,       /* `value` is the pid of a child that has an obstacle; 0 if unknown */
     NOTICE_EXIT,        /* `value` is the status, or -1. One byte back means that a scan is due */
     NOTICE_KINDS,
 };

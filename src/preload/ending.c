@@ -2,34 +2,22 @@
  * for a leak scan if one was asked for. */
 #include "preload/ending.h"
 
+#include "preload/confinement.h"
 #include "preload/parent.h"
 #include "tracker/system.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
     ANSWER_PATIENCE_MS = 10 * 1000, /* for the launcher to say that it will scan */
     SCAN_PATIENCE_MS = 10 * 60 * 1000,
-    CALL_ARGUMENTS = 6,
 };
 
-static atomic_bool confined;
 static void (*next_exit)(int status);
-static long (*next_syscall)(long number, ...);
-static int (*next_prctl)(int option, ...);
-
-bool process_is_confined(void)
-{
-    return atomic_load_explicit(&confined, memory_order_relaxed);
-}
 
 uint64_t own_peak_rss(void)
 {
@@ -108,8 +96,6 @@ static void handle_quick_exit(void)
 __attribute__((constructor)) static void watch_for_exit(void)
 {
     next_exit = dlsym(RTLD_NEXT, "_exit");
-    next_syscall = dlsym(RTLD_NEXT, "syscall");
-    next_prctl = dlsym(RTLD_NEXT, "prctl");
     on_exit(handle_exit, NULL);
     at_quick_exit(handle_quick_exit);
 }
@@ -126,47 +112,4 @@ EXPORTED void _exit(int status)
 EXPORTED void _Exit(int status)
 {
     _exit(status);
-}
-
-static void notice_confinement(long number, long first_argument)
-{
-    if (number == SYS_seccomp || (number == SYS_prctl && first_argument == PR_SET_SECCOMP))
-        atomic_store(&confined, true);
-}
-
-/* For calls that come before our constructor, such as an allocator's, where dlsym is not safe. */
-static long call_directly(long number, const long a[CALL_ARGUMENTS])
-{
-    long result = system_call(number, a[0], a[1], a[2], a[3], a[4], a[5]);
-    if (!system_call_failed(result))
-        return result;
-    errno = (int)-result;
-    return -1;
-}
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-EXPORTED long syscall(long number, ...)
-{
-    long a[CALL_ARGUMENTS];
-    va_list list;
-    va_start(list, number);
-    for (int i = 0; i < CALL_ARGUMENTS; i++)
-        a[i] = va_arg(list, long);
-    va_end(list);
-    notice_confinement(number, a[0]);
-    return next_syscall ? next_syscall(number, a[0], a[1], a[2], a[3], a[4], a[5])
-                        : call_directly(number, a);
-}
-
-EXPORTED int prctl(int option, ...)
-{
-    long a[CALL_ARGUMENTS] = {option};
-    va_list list;
-    va_start(list, option);
-    for (int i = 1; i <= 4; i++)
-        a[i] = va_arg(list, long);
-    va_end(list);
-    notice_confinement(SYS_prctl, option);
-    return next_prctl ? next_prctl(option, a[1], a[2], a[3], a[4])
-                      : (int)call_directly(SYS_prctl, a);
 }

@@ -1,6 +1,7 @@
-/* Hooks on exec and posix_spawn. A new image normally attaches by itself. These tell the launcher
- * of one that will not, and keep the preload away from a loader that would complain of it.
- * They may run in a vfork child, so they allocate nothing and change no state. */
+/* Hooks on exec, posix_spawn, system and popen. A new image normally attaches by itself. These
+ * tell the launcher of one that will not, and keep the preload away from a loader that would
+ * complain of it. They may run in a vfork child, so they allocate nothing and change no state. */
+#include "preload/confinement.h"
 #include "preload/ending.h"
 #include "preload/image.h"
 #include "preload/parent.h"
@@ -9,8 +10,11 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <paths.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,6 +29,8 @@ enum route {
     FEXECVE,
     SPAWN,
     SPAWNP,
+    SYSTEM,
+    POPEN,
     ROUTES
 };
 
@@ -36,6 +42,7 @@ static struct {
     [EXECVPE] = {.name = "execvpe"},   [EXECVP] = {.name = "execvp"},
     [EXECVEAT] = {.name = "execveat"}, [FEXECVE] = {.name = "fexecve"},
     [SPAWN] = {.name = "posix_spawn"}, [SPAWNP] = {.name = "posix_spawnp"},
+    [SYSTEM] = {.name = "system"},     [POPEN] = {.name = "popen"},
 };
 
 struct call {
@@ -144,19 +151,23 @@ static struct notice notice_of(const struct call *call, enum notice_kind kind,
     return notice;
 }
 
+static void tell_of_child(const struct call *call, enum obstacle obstacle, pid_t child)
+{
+    struct notice notice = notice_of(call, NOTICE_SPAWN, obstacle);
+    notice.value = child;
+    int connection = parent_notify(&notice);
+    if (connection >= 0)
+        system_call(SYS_close, connection);
+}
+
 static int spawn_and_tell(struct call call, enum obstacle obstacle)
 {
     pid_t child = 0;
     call.child = call.child ? call.child : &child;
     int failure = forward(&call);
-    if (failure || !obstacle)
-        return failure;
-    struct notice notice = notice_of(&call, NOTICE_SPAWN, obstacle);
-    notice.value = *call.child;
-    int connection = parent_notify(&notice);
-    if (connection >= 0)
-        system_call(SYS_close, connection);
-    return 0;
+    if (!failure && obstacle)
+        tell_of_child(&call, obstacle, *call.child);
+    return failure;
 }
 
 static int tell_and_exec(const struct call *call, enum obstacle obstacle)
@@ -201,23 +212,45 @@ static int forward_without_preload(struct call call, const struct mention *menti
     return tell_and_forward(&call, obstacle);
 }
 
-static int perform(struct call call)
+static bool should_tell(void)
 {
     if (!routes[ROUTES - 1].next)
         find_routes();
-    if (!call.path || !parent_wants(0) || process_is_confined())
-        return forward(&call);
+    return parent_wants(0) && !process_is_confined();
+}
 
-    struct mention mention;
-    if (!find_preload(call.environment, &mention))
-        return tell_and_forward(&call, OBSTACLE_ENVIRONMENT);
+static enum obstacle call_obstacle(const struct call *call, struct mention *mention)
+{
+    if (!find_preload(call->environment, mention))
+        return OBSTACLE_ENVIRONMENT;
     enum obstacle obstacle =
-        can_read(&mention) ? program_obstacle(&call) : OBSTACLE_PRELOAD_OUT_OF_REACH;
+        can_read(mention) ? program_obstacle(call) : OBSTACLE_PRELOAD_OUT_OF_REACH;
     if (obstacle_upsets_loader(obstacle))
-        return forward_without_preload(call, &mention, obstacle);
-    if (!environment_entry(call.environment, ATTACH_VARIABLE "="))
-        obstacle = OBSTACLE_ENVIRONMENT;
-    return tell_and_forward(&call, obstacle);
+        return obstacle;
+    return environment_entry(call->environment, ATTACH_VARIABLE "=") ? obstacle
+                                                                     : OBSTACLE_ENVIRONMENT;
+}
+
+static int perform(struct call call)
+{
+    if (!should_tell() || !call.path)
+        return forward(&call);
+    struct mention mention;
+    enum obstacle obstacle = call_obstacle(&call, &mention);
+    return obstacle_upsets_loader(obstacle) ? forward_without_preload(call, &mention, obstacle)
+                                            : tell_and_forward(&call, obstacle);
+}
+
+/* libc starts the shell past our hooks, and keeps its pid to itself. Not inlined, so that the
+ * callers can end in a jump and stay out of the stacks of libc's allocations. */
+__attribute__((noinline)) static void tell_of_shell(const char *command)
+{
+    if (!should_tell() || !command)
+        return;
+    struct call call = {SYSTEM, _PATH_BSHELL, .environment = environ};
+    enum obstacle obstacle = call_obstacle(&call, &(struct mention){0});
+    if (obstacle)
+        tell_of_child(&call, obstacle, 0);
 }
 
 /* For the forms that list their arguments. With EXECVE, the environment follows them. */
@@ -294,6 +327,18 @@ EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
 
 DEFINE_SPAWN(posix_spawn, SPAWN)
 DEFINE_SPAWN(posix_spawnp, SPAWNP)
+
+EXPORTED int system(const char *command)
+{
+    tell_of_shell(command);
+    return NEXT(system, SYSTEM)(command);
+}
+
+EXPORTED FILE *popen(const char *command, const char *modes)
+{
+    tell_of_shell(command);
+    return NEXT(popen, POPEN)(command, modes);
+}
 
 /* AddressSanitizer's runtime otherwise ends a program in which it is not the first library. */
 const char *__asan_default_options(void);

@@ -215,13 +215,14 @@ static void hear_exec(struct family *family, struct delivery *delivery)
 static void hear_spawn(struct family *family, struct delivery *delivery)
 {
     const struct notice *notice = &delivery->notice;
-    if (!shares_our_pids(delivery)) {
-        archive_note_gap(family->parts.archive,
-                         "a program in another pid namespace could not be tracked");
+    /* Without its pid, all that we can do is list it. */
+    if (notice->value <= 0 || !shares_our_pids(delivery)) {
+        struct member unseen = {.parts = &family->parts, .parent_pid = delivery->pid};
+        member_expect(&unseen, notice->name, notice->obstacle);
+        member_end(&unseen, &unseen.last_word);
         return;
     }
-    if (notice->value <= 0 || find(family, notice->value) ||
-        ancestry_of(notice->value) == ANCESTRY_STRANGER)
+    if (find(family, notice->value) || ancestry_of(notice->value) == ANCESTRY_STRANGER)
         return;
     struct member *member = adopt(family, notice->value, delivery->pid);
     if (member)

@@ -28,9 +28,10 @@ __attribute__((format(printf, 3, 4))) static void find(const struct hearing *hea
     va_start(arguments, format);
     vsnprintf(finding.text, sizeof finding.text, format, arguments);
     va_end(arguments);
-    error_describe(&finding, "%s (pid %" PRIu32 ") %s",
-                   profile_text(hearing->profile, hearing->process->name), hearing->process->pid,
-                   finding.text);
+    const struct profile_process *process = hearing->process;
+    error_describe(&finding, "%s (%spid %" PRIu32 ") %s",
+                   profile_text(hearing->profile, process->name), process->pid ? "" : "started by ",
+                   process->pid ? process->pid : process->parent_pid, finding.text);
     (void)vec_push(&hearing->verdict->findings, finding);
 }
 

@@ -83,6 +83,17 @@ def test_every_way_to_start_a_program_follows_it_or_lists_it(box, way):
         assert live_sizes(images) == [1000]
 
 
+@pytest.mark.parametrize("way", ["system", "popen"])
+@pytest.mark.parametrize("variable", ["LD_PRELOAD", "HEAPWIRE_ATTACH"])
+def test_a_shell_that_libc_starts_is_followed_or_listed(box, way, variable):
+    command, limit = [program("run/shell_out.c"), way], ["--max-peak", "1G"]
+    assert len(named(processes(box, box.record(*command, run=limit).profile), "sh")) == 2
+    result = box.record(*command, variable, run=limit, status=125)
+    assert "sh (started by pid" in only_line(result.stderr)
+    [(name, problem)] = problems(processes(box, result.profile))
+    assert name == "sh" and "environment" in problem
+
+
 @in_both_modes
 def test_an_empty_environment_stays_empty(box, mode):
     result = box.record("env", "-i", "/usr/bin/printenv", run=mode)
@@ -196,6 +207,10 @@ def test_a_child_with_no_way_to_the_launcher_runs_and_is_reported(box, mode):
 def test_exit_under_a_seccomp_filter_makes_no_call(box, way, options):
     [image] = processes(box, box.record(program("run/sandbox.c"), way, run=options).profile)
     assert (image["live_bytes"], image["peak_rss_bytes"] > 0) == (1000, True)
+
+
+def test_a_program_that_only_probes_for_seccomp_is_scanned(box):
+    box.record(program("run/sandbox.c"), "probe", run=["--max-leaked", "1G"])
 
 
 @pytest.mark.parametrize("free", [0, 1])

@@ -1,6 +1,7 @@
 /* Confines itself by the steps that its arguments name, then forks and allocates. */
 #include "scenario.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -43,6 +44,16 @@ static void forbid_everything(int by_prctl)
     exit(0);
 }
 
+/* As libseccomp and systemd do. */
+static void probe_for_seccomp(void)
+{
+    unsigned action = SECCOMP_RET_ALLOW;
+    CHECK(syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0);
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL) < 0 && errno == EINVAL);
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 && errno == EFAULT);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) < 0 && errno == EFAULT);
+}
+
 static void take_step(const char *step)
 {
     if (strcmp(step, "user") == 0)
@@ -59,6 +70,8 @@ static void take_step(const char *step)
         CHECK(chroot("jail") == 0 && chdir("/") == 0);
     else if (strcmp(step, "nobody") == 0)
         CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+    else if (strcmp(step, "probe") == 0)
+        probe_for_seccomp();
     else
         forbid_everything(strcmp(step, "seccomp-by-prctl") == 0);
 }
