@@ -106,6 +106,13 @@ int procfs_thread_stat(pid_t pid, pid_t tid, struct thread_stat *out)
     return result;
 }
 
+bool procfs_is_stopped(pid_t pid)
+{
+    struct thread_stat stat;
+    return procfs_thread_stat(pid, procfs_living_thread(pid), &stat) == 0 &&
+           (stat.state == 'T' || stat.state == 't');
+}
+
 static bool is_living(pid_t pid, pid_t tid)
 {
     struct thread_stat stat;

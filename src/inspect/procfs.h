@@ -29,6 +29,9 @@ static inline bool thread_has_ended(const struct thread_stat *stat)
     return stat->state == 'Z' || stat->state == 'X';
 }
 
+/* By a signal or a debugger. */
+bool procfs_is_stopped(pid_t pid);
+
 /* An id under which /proc shows the process's memory and files: `pid` itself, or another thread's
  * if the main one has left through pthread_exit. */
 pid_t procfs_living_thread(pid_t pid);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,8 @@ int launch_prepare(struct inheritance *inheritance, struct error *error)
 static _Noreturn void become_program(char **command, struct environment *environment,
                                      const struct inheritance *inheritance, int report_fd)
 {
+    /* The launcher shuts its side once the witness stands by. */
+    recv(report_fd, &(char){0}, 1, 0);
     environment_pass_on_pid(environment, getppid(), getpid());
     setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
     sigaction(SIGCHLD, &inheritance->child_action, NULL);
@@ -69,21 +72,28 @@ static int explain_exec_failure(const char *name, int failure, struct error *err
 }
 
 pid_t launch_program(char **command, struct environment *environment,
-                     const struct inheritance *inheritance, struct error *error)
+                     const struct inheritance *inheritance, struct witness *witness,
+                     struct error *error)
 {
     int report[2];
-    if (pipe2(report, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) < 0)
         return error_set(error, errno, "cannot start %s: %m", command[0]);
     pid_t pid = fork();
-    if (pid == 0)
+    if (pid == 0) {
+        close(report[0]);
         become_program(command, environment, inheritance, report[1]);
+    }
     if (pid < 0)
         pid = error_set(error, errno, "cannot start %s: %m", command[0]);
     close(report[1]);
+    if (pid > 0)
+        *witness = witness_start(command);
+    shutdown(report[0], SHUT_WR);
 
     int failure;
     if (pid > 0 && read(report[0], &failure, sizeof failure) == sizeof failure) {
         waitpid(pid, NULL, 0);
+        witness_stop(witness);
         pid = explain_exec_failure(command[0], failure, error);
     }
     close(report[0]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/environment.h"
+#include "run/witness.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -18,9 +19,10 @@ struct inheritance {
 int launch_prepare(struct inheritance *inheritance, struct error *error);
 
 /* Returns the program's pid, or a negative errno: -ENOENT if there is no such program, -ENOEXEC if
- * it cannot be executed. */
+ * it cannot be executed. On success the witness is the caller's to stop. */
 pid_t launch_program(char **command, struct environment *environment,
-                     const struct inheritance *inheritance, struct error *error);
+                     const struct inheritance *inheritance, struct witness *witness,
+                     struct error *error);
 
 /* Closes our copies of what the program inherited, so that its peers see end of file when it
  * closes its own. Standard error stays, and so does the file named `needed`, unless that is NULL.

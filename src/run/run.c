@@ -12,6 +12,7 @@ struct run {
     struct inheritance inheritance;
     enum obstacle obstacle; /* of the program */
     struct environment environment;
+    struct witness witness;
     struct saving *saving;
     struct family *family;
     struct supervisor *supervisor;
@@ -99,7 +100,7 @@ static void watch(struct run *run, pid_t pid)
 {
     const struct family_parts *parts = &run->parts;
     launch_let_go(parts->options->output);
-    supervisor_set_program(run->supervisor, pid);
+    supervisor_set_program(run->supervisor, pid, run->witness);
     family_add_program(run->family, pid, run->obstacle);
     struct error error;
     if (run->saving && saving_start(run->saving, pid, parts->base, server_worker(parts->server),
@@ -167,7 +168,8 @@ static int launch(struct run *run, pid_t *pid)
     struct error error;
     int status = EXIT_RUN_FAILED;
     if (prepare(run, &error) == 0) {
-        *pid = launch_program(options->command, &run->environment, &run->inheritance, &error);
+        *pid = launch_program(options->command, &run->environment, &run->inheritance, &run->witness,
+                              &error);
         if (*pid > 0)
             return EXIT_SUCCESS;
         status = *pid == -ENOENT ? EXIT_NOT_FOUND : *pid == -ENOEXEC ? EXIT_CANNOT_EXECUTE : status;

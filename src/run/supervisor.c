@@ -13,6 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* `timeout` and service managers signal the launcher first, and the rest a moment later. */
+enum {
+    STRAGGLING_SIGNAL_MS = 20
+};
+
 /* How long descendants may outlast the program before we mention them, or give up on them. */
 static const struct timeval linger_time = {.tv_sec = 1};
 static const struct timespec stopped_poll_time = {.tv_nsec = 100 * MILLISECOND};
@@ -24,7 +29,8 @@ struct supervisor {
     struct event_base *base;
     int signal_fd;
     struct event *signals, *linger;
-    pid_t program;
+    pid_t program, waker;
+    struct witness witness;
     struct ending ending;
     bool told_to_end;
 };
@@ -32,12 +38,6 @@ struct supervisor {
 static bool program_runs(const struct supervisor *supervisor)
 {
     return supervisor->ending.state == PROCESS_RUNNING;
-}
-
-static bool is_stopped(pid_t pid)
-{
-    struct thread_stat stat;
-    return procfs_thread_stat(pid, pid, &stat) == 0 && (stat.state == 'T' || stat.state == 't');
 }
 
 static bool asks_to_end(int number)
@@ -51,6 +51,11 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+static bool shares_our_group(const struct supervisor *supervisor)
+{
+    return getpgid(supervisor->program) == getpgrp();
+}
+
 /* A terminal signals the whole group, but tells only the session's leader of a hang-up. */
 static bool reached_program(const struct supervisor *supervisor, int number)
 {
@@ -60,22 +65,31 @@ static bool reached_program(const struct supervisor *supervisor, int number)
                          number == SIGTSTP || number == SIGTTIN || number == SIGTTOU ||
                          number == SIGWINCH;
     /* A program that makes a group of its own would have been the leader of ours. */
-    return from_terminal && (getpgid(supervisor->program) == getpgrp() || getpgrp() != getpid());
+    return from_terminal && (shares_our_group(supervisor) || getpgrp() != getpid());
 }
 
-static bool must_forward(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
+/* A descendant's signal went to the whole group, or was meant for the program's parent. But whoever
+ * enters a container signals its pid 1 to reach the program. */
+static bool is_outsider(const struct supervisor *supervisor, pid_t sender)
+{
+    if (sender == getpid() || sender == supervisor->program || sender == supervisor->waker)
+        return false;
+    return getpid() == 1 || ancestry_of(sender) != ANCESTRY_OURS;
+}
+
+static bool must_forward(struct supervisor *supervisor, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
     pid_t sender = (pid_t)signal->ssi_pid;
-    if (number == SIGCONT)
-        return is_stopped(supervisor->program);
-    if (signal->ssi_code == SI_KERNEL)
-        return number != SIGXCPU && !reached_program(supervisor, number);
-    if (sender == getpid() || sender == supervisor->program)
-        return false;
-    /* From a descendant, it went to the whole group or was meant for the program's parent.
-     * But whoever enters a container signals its pid 1 to reach the program. */
-    return getpid() == 1 || ancestry_of(sender) != ANCESTRY_OURS;
+    bool from_kernel = signal->ssi_code == SI_KERNEL;
+    bool from_outside = !from_kernel && is_outsider(supervisor, sender);
+    bool witnessed = witness_saw(&supervisor->witness, signal,
+                                 from_outside && asks_to_end(number) ? STRAGGLING_SIGNAL_MS : 0);
+    if (number == SIGCONT && procfs_is_stopped(supervisor->program))
+        return true;
+    if (from_kernel)
+        return number != SIGXCPU && number != SIGCONT && !reached_program(supervisor, number);
+    return from_outside && !(witnessed && shares_our_group(supervisor));
 }
 
 static void forward(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
@@ -101,10 +115,10 @@ static void stop_self(int number)
 static _Noreturn void wake_launcher_with_program(pid_t launcher, pid_t program)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close_range(0, ~0U, 0);
+    closefrom(0);
     while (getppid() == launcher) {
         nanosleep(&stopped_poll_time, NULL);
-        if (!is_stopped(program))
+        if (!procfs_is_stopped(program))
             kill(launcher, SIGCONT);
     }
     _exit(0);
@@ -121,12 +135,12 @@ static bool is_in_foreground(void)
 }
 
 /* A shell waits for us to stop. Where none does, a paused program can go on being served. */
-static void follow_stop(const struct supervisor *supervisor, int number)
+static void follow_stop(struct supervisor *supervisor, int number)
 {
     if (number == SIGSTOP && !is_in_foreground())
         return;
     pid_t launcher = getpid();
-    pid_t waker = fork();
+    pid_t waker = supervisor->waker = fork();
     if (waker == 0)
         wake_launcher_with_program(launcher, supervisor->program);
     stop_self(number);
@@ -165,6 +179,7 @@ bool supervisor_peek(pid_t pid, struct ending *ending)
 static void program_ended(struct supervisor *supervisor, const struct ending *ending)
 {
     supervisor->ending = *ending;
+    witness_stop(&supervisor->witness);
     supervisor->told_to_end |= ending->state == PROCESS_KILLED && asks_to_end(ending->status);
     evtimer_add(supervisor->linger, &linger_time);
 }
@@ -246,6 +261,7 @@ int supervisor_new(struct event_base *base, const struct run_options *options,
         .context = context,
         .base = base,
         .signal_fd = fd,
+        .waker = -1,
         .signals = event_new(base, fd, EV_READ | EV_PERSIST, on_signals, supervisor),
         .linger = evtimer_new(base, on_linger, supervisor),
     };
@@ -266,13 +282,15 @@ void supervisor_free(struct supervisor *supervisor)
         event_free(supervisor->signals);
     if (supervisor->linger)
         event_free(supervisor->linger);
+    witness_stop(&supervisor->witness);
     close(supervisor->signal_fd);
     free(supervisor);
 }
 
-void supervisor_set_program(struct supervisor *supervisor, pid_t pid)
+void supervisor_set_program(struct supervisor *supervisor, pid_t pid, struct witness witness)
 {
     supervisor->program = pid;
+    supervisor->witness = witness;
 }
 
 const struct ending *supervisor_program_ending(const struct supervisor *supervisor)

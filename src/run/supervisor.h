@@ -4,6 +4,7 @@
 
 #include "inspect/process.h"
 #include "run/options.h"
+#include "run/witness.h"
 
 #include <event2/event.h>
 
@@ -25,7 +26,7 @@ int supervisor_new(struct event_base *base, const struct run_options *options,
 void supervisor_free(struct supervisor *supervisor);
 
 /* Call it before the loop runs. */
-void supervisor_set_program(struct supervisor *supervisor, pid_t pid);
+void supervisor_set_program(struct supervisor *supervisor, pid_t pid, struct witness witness);
 const struct ending *supervisor_program_ending(const struct supervisor *supervisor);
 
 /* How a child of ours that is yet to be reaped has ended. False if `pid` is no such process. */

@@ -48,7 +48,7 @@ class Shop:
         self.url, self.host, self.port = found[0], found[1].strip("[]"), int(found[2])
         assert self.launcher.stdout.readline() == "ready\n"
         tasks = Path(f"/proc/{self.launcher.pid}/task")
-        self.pid = int((tasks / str(self.launcher.pid) / "children").read_text())
+        self.pid = int((tasks / str(self.launcher.pid) / "children").read_text().split()[0])
         eventually(lambda: self.pid in (row["pid"] for row in box.json("ps")), "it to be served")
 
     def order(self):

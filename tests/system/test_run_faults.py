@@ -46,7 +46,7 @@ def test_kills_during_start_up_leave_a_profile_or_a_line(box):
             while not (pid := os.pread(children.fileno(), 20, 0)):
                 assert launcher.poll() is None
         time.sleep(chance.random() / 1000)
-        os.kill(int(pid), signal.SIGKILL)
+        os.kill(int(pid.split()[0]), signal.SIGKILL)
         complaint = launcher.communicate(timeout=PATIENCE)[1]
         assert launcher.returncode == -signal.SIGKILL
         if complaint:

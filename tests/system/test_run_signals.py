@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,68 @@ def test_signals_sent_to_the_launcher_arrive_once(box, mode):
     assert launcher.stdout.readline() == "RTMIN 77\n"
     assert finish(launcher) == 0
     assert launcher.stdout.read() == ""
+
+
+def children_of(launcher):
+    """The program and the witness."""
+    return map(int, Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split())
+
+
+def signals_so_far(box, launcher):
+    """A real-time signal is passed on after all that came before it."""
+    box.call("kill", "--queue", 77, "-s", "RTMIN", launcher.pid)
+    return [line.split()[0] for line in iter(launcher.stdout.readline, "RTMIN 77\n")]
+
+
+@pytest.mark.parametrize("own_group", [(), ("own-group",)])
+def test_signals_sent_to_the_group_arrive_once(box, own_group):
+    launcher = start_ready(box, simple(), "signals", *own_group)
+    for name in ("INT", "TERM", "HUP", "QUIT", "USR1", "CONT", "WINCH", "RTMIN"):
+        for send in (os.killpg, os.kill):
+            send(launcher.pid, getattr(signal, f"SIG{name}"))
+            assert launcher.stdout.readline() == f"{name} 0\n"
+            assert signals_so_far(box, launcher) == []
+    for _ in range(50):
+        os.killpg(launcher.pid, signal.SIGRTMIN)
+    assert signals_so_far(box, launcher) == ["RTMIN"] * 50
+    assert finish(launcher) == 0
+
+
+def test_a_signal_to_each_process_of_a_service_arrives_once(box):
+    launcher = start_ready(box, simple(), "signals")
+    stop(launcher.pid)
+    for pid in (launcher.pid, *children_of(launcher)):
+        os.kill(pid, signal.SIGTERM)
+    assert launcher.stdout.readline() == "TERM 0\n"
+    launcher.send_signal(signal.SIGCONT)
+    assert signals_so_far(box, launcher) == ["CONT"]
+
+
+@pytest.mark.parametrize("search", ["pgrep heapwire", "pgrep -f heapwire.run", "pidof heapwire"])
+def test_a_search_for_heapwire_does_not_find_the_witness(box, search):
+    launcher = start_ready(box, simple(), "signals")
+    _, witness = children_of(launcher)
+    eventually(lambda: Path(f"/proc/{witness}/comm").read_text() != "heapwire\n", "its new name")
+    found = box.call(*search.split()).stdout.split()
+    assert str(launcher.pid) in found and str(witness) not in found
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_signals_pass_whatever_happens_to_the_witness(box, blow):
+    launcher = start_ready(box, simple(), "signals")
+    _, witness = children_of(launcher)
+    os.kill(witness, blow)
+    eventually(lambda: state_of(witness) in ("T", None), "the blow to land")
+    launcher.terminate()
+    assert signals_so_far(box, launcher) == ["TERM"]
+    assert finish(launcher) == 0
+
+
+def test_the_witness_ends_with_a_launcher_that_is_killed(box):
+    launcher = start_ready(box, simple(), "signals")
+    _, witness = children_of(launcher)
+    launcher.kill()
+    eventually(lambda: state_of(witness) in ("Z", None), "the witness to end")
 
 
 def test_children_of_the_shell_that_it_replaced_are_not_its_own(box):
@@ -212,7 +275,7 @@ def test_as_pid_1_it_reaps_orphans_and_passes_sigterm_on(box):
     container = box.start(*IN_CONTAINER, HEAPWIRE, "run", "-q", "-o", "p.gz", "sh", "-c", script)
     assert container.stdout.readline() == "ready\n"
     with open(f"/proc/{container.pid}/task/{container.pid}/children") as children:
-        os.kill(int(children.read()), signal.SIGTERM)
+        os.kill(int(children.read().split()[0]), signal.SIGTERM)
     assert container.wait(PATIENCE) == 128 + signal.SIGTERM
     [image] = named(processes(box, "p.gz"), "simple")
     assert (image["pid"], image["live_bytes"]) == (2, 5000)
