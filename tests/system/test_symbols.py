@@ -1,5 +1,6 @@
 """Frames get the names and lines of the very build that ran, or none."""
 
+import itertools
 import os
 import re
 import shutil
@@ -109,6 +110,22 @@ def test_damaged_debug_information_leaves_the_symbols(box):
     (box.folder / "junk").write_bytes(bytes(range(256)) * 8)
     box.call("objcopy", "--update-section", ".debug_info=junk", program(SOURCE), "inlined")
     assert places(recorded(box, "./inlined")) == SYMBOLS_ONLY
+
+
+def test_each_allocation_of_libdw_can_fail(box):
+    failing = program("run/fail_allocation.c", "-DIN_ELFUTILS=1", "-shared", "-fPIC")
+    marker = box.folder / "FAILED"
+    (box.folder / "empty").mkdir()
+    # With libc's debug file in sight there would be thousands.
+    script = '[ ! -d /usr/lib/debug ] || mount --bind empty /usr/lib/debug && exec env "$@"'
+    command = [f"LD_PRELOAD={failing}", HEAPWIRE, "run", "-o", "p.pb.gz", program(SOURCE, "-gz")]
+    for number in itertools.count(1):
+        box.call("unshare", "-rm", "sh", "-c", script, "-", f"FAIL_AT={number}", *command)
+        assert biggest_stack(box, "p.pb.gz"), number
+        if not marker.exists():
+            break
+        marker.unlink()
+    assert number > 10
 
 
 def test_no_debug_server_is_asked(box):

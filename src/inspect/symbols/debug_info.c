@@ -8,7 +8,6 @@
 #include "inspect/symbols/scopes.h"
 
 #include <dwarf.h>
-#include <setjmp.h>
 
 /* One range of an inlined call. The calls nested in it follow its last range. */
 struct inlined_range {
@@ -44,16 +43,7 @@ struct debug_info {
     VEC(struct unit) units;
     struct scopes scopes;
     struct name_cache paths;
-    bool ran_out_of_memory; /* inside libdw, whose state is then not to be trusted */
 };
-
-static _Thread_local jmp_buf out_of_memory;
-
-/* libdw's own handler would end the process, and lose the profile with it. */
-__attribute__((noreturn)) static void give_up(void)
-{
-    longjmp(out_of_memory, 1);
-}
 
 struct debug_info *debug_info_open(struct elf_file *file)
 {
@@ -62,7 +52,7 @@ struct debug_info *debug_info_open(struct elf_file *file)
         free(info);
         return NULL;
     }
-    dwarf_new_oom_handler(info->file.dwarf, give_up);
+    dwarf_new_oom_handler(info->file.dwarf, abort); /* its own exits, which no guard survives */
     return info;
 }
 
@@ -260,8 +250,8 @@ static struct source_line place_of_call(struct debug_info *info, struct unit *un
     return (struct source_line){.file = full_path(info, unit, path), .line = number};
 }
 
-static size_t find_lines(struct debug_info *info, uint64_t address, const char *symbol,
-                         struct source_line *lines)
+size_t debug_info_lines(struct debug_info *info, uint64_t address, const char *symbol,
+                        struct source_line lines[MAX_SOURCE_LINES])
 {
     struct unit *unit = find_unit(info, address);
     if (!unit)
@@ -279,12 +269,4 @@ static size_t find_lines(struct debug_info *info, uint64_t address, const char *
     lines[count].function =
         symbol || !function ? symbol : scopes_function_name(&info->scopes, &function->die);
     return count + 1;
-}
-
-size_t debug_info_lines(struct debug_info *info, uint64_t address, const char *symbol,
-                        struct source_line lines[MAX_SOURCE_LINES])
-{
-    if (setjmp(out_of_memory))
-        info->ran_out_of_memory = true;
-    return info->ran_out_of_memory ? 0 : find_lines(info, address, symbol, lines);
 }

@@ -1,4 +1,5 @@
-/* Finds the source lines and inlined calls behind an address, from DWARF. */
+/* Finds the source lines and inlined calls behind an address, from DWARF.
+ * Open and search under run_guarded. */
 #pragma once
 
 #include "inspect/symbols/elf_file.h"

@@ -1,5 +1,6 @@
 /* Names the frames of a profile, one module at a time. */
 #include "inspect/symbols/cache.h"
+#include "inspect/symbols/guard.h"
 
 /* The frames to name, chained by module. Frame 0 ends a chain. */
 struct wanted_frames {
@@ -35,6 +36,20 @@ static void name_frame(struct module *module, struct profile *profile, struct pr
     }
 }
 
+struct chain {
+    struct module *module;
+    struct profile *profile;
+    const uint32_t *next;
+    uint32_t frame; /* the first that is still to be named */
+};
+
+static void name_chain(void *context)
+{
+    struct chain *chain = context;
+    for (; chain->frame; chain->frame = chain->next[chain->frame])
+        name_frame(chain->module, chain->profile, &chain->profile->frames.items[chain->frame]);
+}
+
 static void name_module(struct symbols *symbols, struct profile *profile,
                         const struct wanted_frames *wanted, uint32_t index)
 {
@@ -43,9 +58,10 @@ static void name_module(struct symbols *symbols, struct profile *profile,
     struct module *module = symbols_module(symbols, profile_text(profile, entry->path),
                                            profile_text(profile, entry->build_id), &held);
     pthread_mutex_lock(&symbols->naming_lock);
-    if (module && module_intact(module)) {
-        for (uint32_t frame = wanted->first[index]; frame; frame = wanted->next[frame])
-            name_frame(module, profile, &profile->frames.items[frame]);
+    struct chain chain = {module, profile, wanted->next, wanted->first[index]};
+    if (module && module_intact(module) && !run_guarded(name_chain, &chain)) {
+        module_abandon_debug_info(module);
+        run_guarded(name_chain, &chain);
     }
     pthread_mutex_unlock(&symbols->naming_lock);
     if (!held)

@@ -16,6 +16,12 @@ bool module_intact(const struct module *module)
     return elf_file_intact(module->file) && elf_file_intact(module->debug_file);
 }
 
+void module_abandon_debug_info(struct module *module)
+{
+    module->debug_info = NULL;
+    module->debug_info_read = true;
+}
+
 static void read_symbols(struct module *module)
 {
     module->symbols_read = true;

@@ -19,6 +19,9 @@ void module_free(struct module *module);
 /* Check this before each batch of lookups. */
 bool module_intact(const struct module *module);
 
+/* After a crash in libdw, whose state is then unfit even to be freed. The symbols remain. */
+void module_abandon_debug_info(struct module *module);
+
 /* The function or variable that covers an address, or NULL. */
 const char *module_symbol(struct module *module, uint64_t address, uint64_t *offset);
 /* As debug_info_lines, but with the symbol alone where there is no debug information. */

@@ -14,6 +14,10 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 
+#ifndef IN_ELFUTILS
+#define IN_ELFUTILS 0
+#endif
+
 static atomic_long countdown;
 
 __attribute__((constructor)) static void arm(void)
@@ -23,7 +27,7 @@ __attribute__((constructor)) static void arm(void)
     countdown = number ? strtol(number, NULL, 10) : 0;
 }
 
-/* Its allocations are not ours, and there are thousands. */
+/* Its allocations, of which there can be thousands, count only with -DIN_ELFUTILS=1. */
 static bool is_in_elfutils(const void *code)
 {
     struct dl_find_object object;
@@ -35,7 +39,7 @@ static bool is_in_elfutils(const void *code)
 
 static bool must_fail(const void *caller)
 {
-    if (is_in_elfutils(caller) || --countdown != 0)
+    if (is_in_elfutils(caller) != IN_ELFUTILS || --countdown != 0)
         return false;
     close(open("FAILED", O_WRONLY | O_CREAT, 0600));
     errno = ENOMEM;
