@@ -255,7 +255,7 @@ int heapwire_save(const char *path);
 /* Serves the process, on a thread of its own, at the Unix socket that `heapwire ps` and
  * `heapwire adb` find, and on TCP at `address`, "[HOST:]PORT", unless that is NULL.
  * -EADDRINUSE if the port is taken; -EALREADY if the process has a server.
- * Under `heapwire run` the launcher serves the process, and this opens nothing. */
+ * Under `heapwire run` the launcher has the Unix socket, so with no address this starts nothing. */
 int heapwire_server_new(const char *address, struct heapwire_server **out);
 
 struct heapwire_server_options {

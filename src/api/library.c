@@ -94,14 +94,38 @@ int check_reserved(const uint64_t *reserved, size_t count)
     return 0;
 }
 
+static int refuse_stop(struct error *error)
+{
+    return error_set(error, ENOTSUP,
+                     "this port is served by the program, which cannot stop itself: "
+                     "name the process instead, or use heapwire run --listen");
+}
+
+static int refuse_stacks(struct process *process, uint32_t thread, struct profile *profile,
+                         struct profile_process *entry, struct error *error)
+{
+    (void)process, (void)thread, (void)profile, (void)entry;
+    return refuse_stop(error);
+}
+
+static int refuse_scan(struct process *process, const struct capture_request *request,
+                       struct heap_graph **out, struct error *error)
+{
+    (void)process, (void)request, (void)out;
+    return refuse_stop(error);
+}
+
 static int open_self(void)
 {
-    static const struct process_operations operations;
+    /* The refusal of a missing operation would advise `heapwire run`. */
+    static const struct process_operations alone,
+        under_run = {.thread_stacks = refuse_stacks, .capture_malloc = refuse_scan};
     struct ledger_reader *reader;
     int status = ledger_reader_over(tracker->view, &reader, library_error());
     if (status)
         return status;
-    struct process *process = process_new(getpid(), reader, &operations, NULL);
+    struct process *process =
+        process_new(getpid(), reader, library_under_run() ? &under_run : &alone, NULL);
     if (!process)
         return error_no_memory(library_error());
     process->parent_pid = getppid();

@@ -211,7 +211,8 @@ static int save(struct process *self, const char *path)
     if (!profile)
         return error_no_memory(library_error());
     const struct profile_request request = {.parts = PARTS_WITHOUT_STOPPING};
-    process_chart(self);
+    if (!library_under_run()) /* or it would take a peak away from the launcher's timeline */
+        process_chart(self);
     int status = process_gather(self, &request, profile, library_error());
     if (!status)
         status = profile_save(profile, path, library_error());

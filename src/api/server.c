@@ -24,12 +24,15 @@ struct heapwire_server {
     pid_t pid; /* of the process that made it */
     struct own_loop loop;
     struct access access;
-    struct server *server; /* NULL under `heapwire run` */
+    struct server *server;
     struct event *chart;
     int port;
 };
 
 static pid_t serving_pid; /* under the library's lock */
+
+/* Stands for the launcher's server. A block of ours would show in the program's malloc heap. */
+static struct heapwire_server launchers_server;
 
 static void on_stop(evutil_socket_t fd, short what, void *base)
 {
@@ -141,28 +144,43 @@ static int serve(struct heapwire_server *server, const struct heapwire_server_op
     if (!status && !options->event_base)
         status = loop_open(&server->loop);
     struct event_base *base = options->event_base ? options->event_base : server->loop.base;
+    /* A launcher has the process's Unix socket, and charts it. */
+    const struct server_callbacks setup = {.tcp_only = library_under_run()};
     if (!status)
-        status = server_new(base, NULL, &server->server, library_error());
+        status = server_new(base, &setup, &server->server, library_error());
     if (!status && options->address)
         status = listen_on(server, options->address);
     if (!status)
         status = server_add_process(server->server, self, library_error());
-    if (!status)
+    if (!status && !setup.tcp_only)
         status = start_charting(server, base);
     if (!status && !options->event_base)
         status = loop_start(&server->loop);
     return status;
 }
 
-/* The options are checked under `heapwire run` too, so that a mistake shows either way. */
+/* If the host has closed a standard stream and we took its number, the host would read and write
+ * our descriptor, or replace it with dup2. A stand-in fails all transfers, as a closed one does. */
+static int serve_clear_of_standard_streams(struct heapwire_server *server,
+                                           const struct heapwire_server_options *options)
+{
+    int stand_ins[STDERR_FILENO + 1];
+    size_t count = 0;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            stand_ins[count++] = open("/", O_PATH | O_CLOEXEC);
+    }
+    int status = serve(server, options);
+    while (count)
+        close(stand_ins[--count]);
+    return status;
+}
+
 static int check_options(const struct heapwire_server_options *options, struct access *access)
 {
     int status = check_reserved(options->reserved, COUNT_OF(options->reserved));
     for (const char *const *network = options->allow; !status && network && *network; network++)
         status = access_allow(access, *network, library_error());
-    struct address address;
-    if (!status && options->address && library_under_run())
-        status = address_parse(options->address, &address, library_error());
     return status;
 }
 
@@ -183,17 +201,18 @@ int heapwire_server_new_with(const struct heapwire_server_options *options,
         return library_missing("out");
     *out = NULL;
     options = options ? options : &defaults;
-    struct heapwire_server *server = malloc(sizeof *server);
-    if (!server)
-        return error_no_memory(library_error());
-    if (set_serving(true)) {
-        free(server);
+    if (set_serving(true))
         return library_fail(EALREADY, "this process has a server already");
+    bool served_already = library_under_run() && !options->address;
+    struct heapwire_server *server = served_already ? &launchers_server : malloc(sizeof *server);
+    if (!server) {
+        set_serving(false);
+        return error_no_memory(library_error());
     }
     *server = (struct heapwire_server){.pid = getpid(), .loop.stop_fd = -1};
     int status = check_options(options, &server->access);
-    if (!status && !library_under_run())
-        status = serve(server, options);
+    if (!status && !served_already)
+        status = serve_clear_of_standard_streams(server, options);
     if (status)
         heapwire_server_free(server);
     else
@@ -230,5 +249,6 @@ void heapwire_server_free(struct heapwire_server *server)
     access_free(&server->access);
     if (!inherited)
         set_serving(false);
-    free(server);
+    if (server != &launchers_server)
+        free(server);
 }

@@ -66,7 +66,7 @@ static int open_parts(struct run *run, struct error *error)
     struct family_parts *parts = &run->parts;
     if (!(parts->base = event_base_new()) || !(parts->symbols = symbols_new()))
         return error_no_memory(error);
-    struct server_callbacks callbacks = {on_log, on_first_client, run};
+    struct server_callbacks callbacks = {on_log, on_first_client, .context = run};
     int result = server_new(parts->base, &callbacks, &parts->server, error);
     if (result < 0)
         return result;

@@ -81,14 +81,20 @@ static void on_rested(evutil_socket_t fd, short what, void *context)
         evtimer_add(listener->rested, &rest_time);
 }
 
-/* Holds a second descriptor meanwhile, because judging the peer needs one. */
+/* Holds a second descriptor meanwhile, because judging the peer needs one. The client never keeps
+ * the number of a standard stream that the host has closed, and may still write to. */
 static int accept_with_spare(int fd)
 {
-    int spare = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int spare = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (spare < 0)
         return -errno;
     int client = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     client = client < 0 ? -errno : client;
+    if (client >= 0 && client <= STDERR_FILENO) {
+        dup3(client, spare, O_CLOEXEC);
+        close(client);
+        return spare;
+    }
     close(spare);
     return client;
 }

@@ -190,11 +190,12 @@ static struct process *find_process(struct server *server, uint32_t pid)
 static int start(struct server *server, struct error *error)
 {
     struct event_base *base = server->group.base;
-    int result = folder_choose(&server->folder, error);
+    int result = worker_new(base, &server->group.worker, error);
+    if (result < 0 || server->callbacks.tcp_only)
+        return result;
+    result = folder_choose(&server->folder, error);
     if (result == 0)
         result = folder_prepare(&server->folder, error);
-    if (result == 0)
-        result = worker_new(base, &server->group.worker, error);
     if (result < 0)
         return result;
     server->patrol = event_new(base, -1, EV_PERSIST, on_patrol, server);
@@ -277,7 +278,7 @@ static int add_served(struct server *server, struct process *process, char *path
         return error_no_memory(error);
     }
     *served = (struct served){.server = server, .process = process_hold(process), .path = path};
-    int result = publish(served, error);
+    int result = server->callbacks.tcp_only ? 0 : publish(served, error);
     if (result < 0) {
         server->served.count--;
         withdraw(served);

@@ -15,6 +15,7 @@ struct server_callbacks {
     void (*log)(void *context, const char *line);
     void (*first_client)(void *context); /* once, at the first handshake; `ps` makes none */
     void *context;
+    bool tcp_only; /* leave the runtime folder to another server of the same processes */
 };
 
 /* Fails if the runtime folder cannot be made or is not safe. */

@@ -18,7 +18,7 @@ def check(box, launcher, scenario):
 @both_ways
 @pytest.mark.parametrize("scenario", [
     "exact_figures", "types_and_frames", "bad_arguments", "null_handles", "moves",
-    "garbage_lists", "switching", "own_sampler", "threads",
+    "garbage_lists", "switching", "own_sampler", "threads", "closed_streams",
 ])
 def test_calls(box, launcher, scenario):
     check(box, launcher, scenario)

@@ -106,13 +106,27 @@ def test_alone_it_says_what_needs_a_launcher(box, place):
 
 
 def test_under_run_the_heaps_stand_beside_malloc_and_the_host_gets_no_thread(box):
-    runtime = Runtime(box, "thread", "0", launcher=UNDER_RUN)
+    runtime = Runtime(box, "thread", launcher=UNDER_RUN)
     runtime.do("keep", 10000)
     assert runtime.do("port") == 0 and len(os.listdir(f"/proc/{runtime.pid}/task")) == 1
+    assert "heapwire_" not in box.heapwire("top", runtime.pid, "--by", "total").stdout
     info = box.json("info", runtime.pid)
     heaps = {heap["name"]: heap for heap in info["heaps"]}
     assert (heaps["pool"]["backed_by"], heaps["pool"]["live_bytes"]) == ("malloc", 1000000)
     assert 0 < info["live_bytes"] == heaps["malloc"]["live_bytes"] < 1000000
+
+
+@alone
+def test_under_run_an_address_is_served_too(box, place):
+    runtime = Runtime(box, place, "0", launcher=UNDER_RUN)
+    runtime.do("keep", 3)
+    port = f"127.0.0.1:{runtime.do('port')}"
+    assert box.json("top", port, "--heap", "pool")["sites"][0]["site"] == "keep"
+    assert "name the process" in box.heapwire("leaks", port, status=1).stderr
+    assert "main" in box.heapwire("threads", runtime.pid).stdout
+    runtime.do("stop")
+    box.heapwire("info", port, status=1)
+    assert box.json("info", runtime.pid, "--heap", "pool")["allocations"] == 3
 
 
 @alone

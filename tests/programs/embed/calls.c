@@ -2,6 +2,7 @@
 #include "embed.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -457,6 +458,24 @@ static void few_descriptors(void)
         EQUAL(close(fd), -1);
 }
 
+static void closed_streams(void)
+{
+    close_range(0, STDERR_FILENO, 0);
+    struct heapwire_server *server;
+    EQUAL(heapwire_server_new("0", &server), 0);
+    const struct sockaddr_in own = {.sin_family = AF_INET,
+                                    .sin_port = htons(heapwire_server_port(server)),
+                                    .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    EQUAL(socket(AF_INET, SOCK_STREAM, 0), 0);
+    char greeting[] = "JDWP-Handshake";
+    EQUAL(connect(0, (const struct sockaddr *)&own, sizeof own), 0);
+    EQUAL(send(0, greeting, sizeof greeting - 1, 0), sizeof greeting - 1);
+    EQUAL(recv(0, greeting, 1, 0), 1);
+    EQUAL(close(STDOUT_FILENO), -1);
+    EQUAL(close(STDERR_FILENO), -1);
+    heapwire_server_free(server);
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
@@ -464,7 +483,7 @@ int main(int argc, char **argv)
         SCENARIO(null_handles),    SCENARIO(bad_blocks),       SCENARIO(resident_sizes),
         SCENARIO(moves),           SCENARIO(garbage_lists),    SCENARIO(switching),
         SCENARIO(own_sampler),     SCENARIO(threads),          SCENARIO(forking),
-        SCENARIO(few_descriptors),
+        SCENARIO(few_descriptors), SCENARIO(closed_streams),
     };
     return argc == 2 ? run_scenario(scenarios, COUNT_OF(scenarios), argv[1]) : 2;
 }
