@@ -91,7 +91,8 @@ static bool host_is_ours(const struct http_gate *gate, const char *host)
 {
     char name[NI_MAXHOST], machine[HOST_NAME_MAX + 1] = "";
     struct in6_addr address;
-    size_t length = strlen(host);
+    const char *port = strrchr(host, ':');
+    size_t length = port && !strchr(port, ']') ? (size_t)(port - host) : strlen(host);
     bool bracketed = length > 2 && host[0] == '[' && host[length - 1] == ']';
     length -= bracketed ? 2 : length && host[length - 1] == '.';
     if (!length || length >= sizeof name)
@@ -109,7 +110,8 @@ static void on_request(struct evhttp_request *request, void *context)
     struct client *client = LIST_FIRST(&gate->clients);
     while (client && client->connection != evhttp_request_get_connection(request))
         client = LIST_NEXT(client, link);
-    const char *host = evhttp_request_get_host(request); /* browsers always send one */
+    /* Browsers always send this. evhttp_request_get_host would prefer the path //localhost/. */
+    const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
 
     if (!client)
         http_refuse(request, HTTP_SERVUNAVAIL, "out of memory");

@@ -282,3 +282,11 @@ def test_strangers_cannot_crowd_out_the_owner(box):
             last = strangers.enter_context(connect_as_nobody(server))
         assert last.recv(1) == b""
         assert fetch(server, "/metrics").status == 200
+
+
+def test_a_path_that_looks_like_a_host_does_not_stand_in_for_the_header(box):
+    server = Shop(box)
+    for path in ("//localhost/metrics", "//127.0.0.1/", "http://localhost/metrics"):
+        response = fetch(server, path, headers={"Host": f"other.example:{server.port}"})
+        assert response.status == 403 and b"shop" not in response.body
+    assert fetch(server, "//metrics").status == 404
