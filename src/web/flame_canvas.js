@@ -144,12 +144,14 @@ export class FlameCanvas {
   }
 
   /**
-   * Drops template arguments, then outer namespaces, and only then the end of the name.
+   * Drops template arguments, then outer namespaces or the module before an offset, and only then
+   * the end of the name.
    * @param {string} name @param {number} room
    */
   fit(name, room) {
     let label = shortName(name);
     if (label.startsWith("/")) label = baseName(label);
+    if (this.measure(label) > room) label = label.replace(/.*(?=\+0x[\da-f]+$)/, "");
     let width = this.measure(label);
     while (width > room && /.::[^{]/.test(label)) {
       label = label.slice(label.indexOf("::") + 2);

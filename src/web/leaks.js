@@ -54,7 +54,7 @@ export function renderLeaks(view, heap) {
     html(
       "tr",
       {},
-      html("td", {}, foldButton(view, key, ...siteLabel(places[0] ?? NO_PLACE, type))),
+      html("td", {}, foldButton(view, key, ...siteLabel(places[0] ?? NO_PLACE, type, places))),
       bytesGauge(direct + indirect, heap.totals[LEAKED]),
       ...[formatBytes(direct), formatBytes(indirect), formatCount(objects)].map((text) =>
         numberCell(text)
@@ -68,9 +68,10 @@ export function renderLeaks(view, heap) {
 
 /** @param {View} view @param {Retainer} row @param {string} key @param {number} depth */
 function retainerLabel(view, row, key, depth) {
+  const places = originPlaces(view, row);
   const label = row.label
     ? [html("span", { class: "name" }, row.label)]
-    : siteLabel(originPlaces(view, row)[0] ?? NO_PLACE, row.type);
+    : siteLabel(places[0] ?? NO_PLACE, row.type, places);
   const chain = row.chain > 1 && `chain of ${formatCount(row.chain)}`;
   const cell = html(
     "td",

@@ -2,7 +2,7 @@
 
 import { button, html } from "./dom.js";
 import { formatCount, shortName } from "./format.js";
-import { locationOf } from "./stacks.js";
+import { isUnnamed, locationOf } from "./stacks.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./stacks.js").Place} Place */
@@ -34,12 +34,18 @@ export function firstOf(view, key, items, first = FIRST_ROWS) {
   return { shown: items.slice(0, length), more };
 }
 
-/** A function's name, where it is, and the type that it allocated. */
-export function siteLabel(/** @type {Place} */ place, type = "") {
+/**
+ * A function's name, where it is, and the type that it allocated.
+ * @param {Place} place @param {Place[]} callers The nearest with a name explains a place with none.
+ */
+export function siteLabel(place, type = "", callers = []) {
+  const caller = isUnnamed(place) && callers.find((one) => !isUnnamed(one));
+  const telling = caller && !/^(__libc_start|start_thread$|\[)/.test(caller.name);
+  const where = telling ? `via ${shortName(caller.name)}` : locationOf(place);
   return [
     html("span", { class: "code name", title: place.name }, shortName(place.name)),
     type && html("span", { class: "badge" }, type),
-    html("span", { class: "where", title: place.file || place.module }, locationOf(place)),
+    html("span", { class: "where", title: place.file || place.module }, where),
   ];
 }
 

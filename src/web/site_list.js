@@ -20,6 +20,7 @@ import { processKey } from "./view.js";
  * @property {string} type
  * @property {number[]} values By measure.
  * @property {number[]} before The same at an earlier time, if there is one.
+ * @property {Stack} [heaviest] By the measure on show.
  */
 
 /**
@@ -43,8 +44,8 @@ export function sitePlace(tree, stack) {
   return stack.site ? tree.places[stack.site] : NO_PLACE;
 }
 
-/** @param {StackTree} tree @param {Stack[]} stacks */
-function addUpSites(tree, stacks) {
+/** @param {StackTree} tree @param {Stack[]} stacks @param {number} measure */
+function addUpSites(tree, stacks, measure) {
   /** @type {Map<string, Site>} */
   const sites = new Map();
   /** @type {Map<Place, Site>} Spares making a key for most stacks. */
@@ -61,16 +62,17 @@ function addUpSites(tree, stacks) {
       latest.set(place, site);
     }
     for (let index = 0; index < MEASURES.length; index++) site.values[index] += stack.values[index];
+    if (stack.values[measure] > (site.heaviest?.values[measure] ?? 0)) site.heaviest = stack;
   }
   return sites;
 }
 
 /** @param {View} view @param {Heap} heap */
 function heapSites(view, heap) {
-  const sites = addUpSites(view.treeOf(heap), view.matchesIn(heap));
+  const sites = addUpSites(view.treeOf(heap), view.matchesIn(heap), view.measure);
   if (view.report.live) {
     const name = `first sites ${processKey(view.process)} ${heap.name}`;
-    const everything = () => addUpSites(view.treeOf(heap), view.treeOf(heap).stacks);
+    const everything = () => addUpSites(view.treeOf(heap), view.treeOf(heap).stacks, LIVE);
     const first = view.remember(name, [], everything);
     for (const site of sites.values()) site.before = first.get(site.key)?.values ?? [];
   }
@@ -98,7 +100,7 @@ function diffSites(view, diff) {
 export function listSites(view, heap) {
   const { diff } = view.report;
   const list = () => (diff ? diffSites(view, diff) : heapSites(view, heap));
-  return view.remember("sites", [heap, view.query, diff && view.measure], list);
+  return view.remember("sites", [heap, view.query, view.measure], list);
 }
 
 /** @param {string} label @param {string} meaning @param {number} measure @returns {Column} */

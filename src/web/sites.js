@@ -113,11 +113,13 @@ export function renderSites(view, heap) {
   const sum = sites.reduce((total, site) => total + gauged.value(site), 0);
   const whole = gauged.signed ? largest : heap.totals[gauged.measure ?? -1] ?? sum;
   const { shown, more } = firstOf(view, "sites", sites);
+  const label = (/** @type {Site} */ { place, type, heaviest }) =>
+    siteLabel(place, type, heaviest && view.treeOf(heap).trace(heaviest.site));
   const rows = shown.flatMap((site) => [
     html(
       "tr",
       {},
-      html("td", {}, foldButton(view, site.key, ...siteLabel(site.place, site.type))),
+      html("td", {}, foldButton(view, site.key, ...label(site))),
       shareCell(gauged, site, whole),
       ...columns.map((one) => figureCell(one, site, one === gauged))
     ),

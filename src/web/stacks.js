@@ -48,10 +48,19 @@ export function unpackFrames(report) {
   return frames;
 }
 
+/**
+ * A place with no symbol goes by its module and an offset.
+ * @param {Place} place
+ */
+export function isUnnamed({ name, module }) {
+  return name.startsWith(`${baseName(module)}+0x`);
+}
+
 /** @param {Place} place */
-export function locationOf({ name, file, line, module }) {
+export function locationOf(place) {
+  const { file, line, module } = place;
   if (file) return `${baseName(file)}${line ? `:${line}` : ""}`;
-  return name.startsWith(`${baseName(module)}+0x`) ? "" : baseName(module);
+  return isUnnamed(place) ? "" : baseName(module);
 }
 
 /** @param {Place} place @param {string} query In lower case. */

@@ -1,5 +1,6 @@
 """The report page, saved, live and as a diff, used in Chromium."""
 
+import re
 import shutil
 import stat
 
@@ -9,6 +10,7 @@ from selenium.webdriver.support.select import Select
 
 from browsing import Page, Shop, collector, shop, start_chromium
 from harness import eventually, program
+from reporting import write_pprof
 
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;"
 MAIN_ROW = 4  # under the root and the C library's three frames
@@ -41,27 +43,8 @@ def shop_report(box, *run, options=()):
 
 
 def foreign_profile(path, stacks):
-    """Writes another tool's pprof file from (names, innermost first; bytes) pairs."""
-
-    def varint(number):
-        low, high = number & 127, number >> 7
-        return bytes([low | 128]) + varint(high) if high else bytes([low])
-
-    def field(number, value):
-        if isinstance(value, int):
-            return varint(number << 3) + varint(value)
-        return varint(number << 3 | 2) + varint(len(value)) + value
-
-    ids = {"": 0, "inuse_space": 1, "bytes": 2}
-    fields = [field(1, field(1, 1) + field(2, 2))]
-    for names, size in stacks:
-        places = b"".join(varint(ids.setdefault(name, len(ids))) for name in names)
-        fields.append(field(2, field(1, places) + field(2, size)))
-    for number in range(3, len(ids)):
-        fields.append(field(4, field(1, number) + field(4, field(1, number) + field(2, 7))))
-        fields.append(field(5, field(1, number) + field(2, number) + field(4, number)))
-    path.write_bytes(b"".join(fields + [field(6, name.encode()) for name in ids]))
-    return path
+    """From (names, innermost first; bytes) pairs."""
+    return write_pprof(path, [([n.encode() for n in names[::-1]], size) for names, size in stacks])
 
 
 def test_the_headline_figures_choose_what_the_graph_and_the_table_show(box, page):
@@ -80,6 +63,20 @@ def test_the_headline_figures_choose_what_the_graph_and_the_table_show(box, page
     assert page.hover(MAIN_ROW + 1, 0.9) == ("take_order", "1.00 MiB (25%)")
     assert "32–63 B 5,000" in page.text("#size-chart")
     assert "4–8 KiB 1,024" in page.text("#size-chart")
+
+
+def test_a_graph_that_scrolls_keeps_its_right_edge(box, page):
+    trunk = [f"level_{depth}" for depth in range(60)]
+    stacks = [([*trunk, "wide", "main"], 995), (["sliver", "main"], 5)]
+    page.open(report(box, foreign_profile(box.folder / "deep.pb", stacks)))
+    page.evaluate("document.getElementById('flame-window').scrollTo(0, 0)")
+    assert page.hover(2, 0.998)[0] == "sliver"
+
+
+def test_a_site_with_no_symbol_names_its_caller(box, page):
+    query = "create table t as select randomblob(99) from generate_series(1, 5000)"
+    page.open(report(box, box.record("sqlite3", ":memory:", query).profile))
+    assert re.match(r"libsqlite3\S+0x\w+ via sqlite3\w+", page.text("#site-table .fold"))
 
 
 def test_a_click_zooms_in_and_the_trail_leads_back(box, page):
@@ -220,7 +217,7 @@ def test_estimates_are_called_estimates(box, page):
 def test_hostile_names_stay_text(box, page):
     stacks = [([HOSTILE, "main"], 2048), (["x" * 5000, "main"], 1024)]
     page.open(report(box, foreign_profile(box.folder / "other.pb", stacks)))
-    assert page.hover(2, 0.1)[0] == HOSTILE and f"{HOSTILE}:7" in page.text("#tip")
+    assert page.hover(2, 0.1)[0] == HOSTILE and f"{HOSTILE}:1" in page.text("#tip")
     assert page.texts("#figures .label") == ["Live"], "the file has no other measure"
     assert page.sites()[1] == ("x" * 1000 + "…", "1.00 KiB")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
