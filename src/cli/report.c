@@ -38,7 +38,7 @@ static int run_report(const struct invocation *invocation)
     struct buffer page = {0};
     enum measure measure =
         options.measure_given ? options.measure : view_default_measure(&subject.view);
-    progress_begin("writing the page");
+    progress_begin("Writing the page");
     int result = page_write(&(struct page_subject){subject.name, subject.view}, measure, PAGE_FILE,
                             &page, &error);
     progress_end();

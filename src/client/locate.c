@@ -157,6 +157,10 @@ int locate(const char *text, uint32_t pid, struct connection **out, struct error
     for (size_t size = strlen(word); size && isspace((unsigned char)word[size - 1]);)
         word[--size] = '\0';
 
+    if (strncmp(word, "http://", strlen("http://")) == 0)
+        return error_set(error, EINVAL,
+                         "a URL is no target: use the process's name, the address of --listen, or "
+                         "- with a profile from curl");
     bool is_path = strchr(text, '/') || strcmp(text, "-") == 0;
     int result = -ENOENT;
     if (!is_path && dial_process(word, pid, out, &result, error))

@@ -71,6 +71,10 @@ def test_an_optional_value_does_not_take_the_target(box):
         assert "no process 4194304" in one_line(box.heapwire("top", *arguments, status=1))
 
 
+def test_a_url_is_explained(box):
+    assert "--listen" in one_line(box.heapwire("top", "http://127.0.0.1/", status=1))
+
+
 def test_a_full_disk_fails_a_report(box):
     with open("/dev/full", "w") as full:
         assert "No space" in box.heapwire("info", PINNED, stdout=full, status=1).stderr
