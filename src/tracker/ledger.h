@@ -277,7 +277,8 @@ struct ledger_header {
 
 static inline void ledger_announce(struct ledger_header *header)
 {
-    atomic_fetch_add(&header->generation, 1);
+    /* It stays even, so that it cannot wrap round to the odd value of a closed gate. */
+    atomic_fetch_add(&header->generation, 2);
 }
 
 static inline void ledger_switch_heap(struct ledger_header *header, uint32_t heap,
@@ -302,7 +303,7 @@ static inline void ledger_resize_list(struct ledger_header *header, enum record_
 {
     header->lists[list].capacity = capacity < MAX_LIST_CAPACITY ? capacity : MAX_LIST_CAPACITY;
     header->lists[list].requested++;
-    for (uint32_t heap = 0; heap < MAX_HEAPS; heap++)
+    for (uint32_t heap = 0; heap < MAX_HEAPS && heap < header->heap_count; heap++)
         header->heaps[heap].control.changes++;
     ledger_announce(header);
 }

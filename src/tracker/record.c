@@ -96,7 +96,8 @@ static void forget_code(uintptr_t start, uintptr_t end)
     ledger_announce(LEDGER);
 }
 
-/* Without the preload nothing sees dlclose, so the frames of a new stack are checked instead. */
+/* Where free is not hooked nothing sees dlclose, so the frames of a new stack are checked instead.
+ */
 static bool forget_replaced_code(struct thread *thread)
 {
     const struct unwinder *unwinder = &thread->unwinder;
@@ -130,7 +131,8 @@ uint32_t record_stack(struct thread *thread, uint32_t heap, const struct allocat
         uint32_t tally = tallies_find(&thread->tallies, key);
         if (likely(tally))
             return tally;
-        if (!unwinder || hooked_malloc.present || !forget_replaced_code(thread))
+        bool sees_dlclose = hooked_malloc.present && !hooked_malloc.hidden;
+        if (!unwinder || sees_dlclose || !forget_replaced_code(thread))
             return record_new_stack(thread, unwinder, &label, key);
     }
 }

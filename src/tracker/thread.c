@@ -13,7 +13,8 @@ _Thread_local struct this_thread this_thread = {.sample_gate = GATE_CLOSED,
 static struct thread *all_threads, *unused_threads;
 
 enum {
-    MAX_ABANDONED = 1024
+    MAX_ABANDONED = 1024,
+    ORPHAN_SEARCH = 256, /* of the newest records: all would make starting threads quadratic */
 };
 static _Atomic unsigned abandoned_count;
 
@@ -64,6 +65,17 @@ static struct thread *create_thread(void)
     return entry ? thread : NULL;
 }
 
+/* A thread whose first call came after its destructors never gave its record back. It is certainly
+ * gone if this thread now has its descriptor. */
+static struct thread *find_orphan(void)
+{
+    struct thread *thread = all_threads;
+    for (unsigned left = ORPHAN_SEARCH; thread && left; thread = thread->next, left--)
+        if (thread->shared.thread_pointer == pthread_self())
+            return thread;
+    return NULL;
+}
+
 static struct thread *reuse_thread(void)
 {
     if (!storage_lock())
@@ -74,11 +86,7 @@ static struct thread *reuse_thread(void)
         thread->shared.thread_pointer = 0;
         LEDGER->live_threads++;
     } else {
-        /* A thread whose first call came after its destructors never gave its record back. It is
-         * certainly gone if this thread now has its descriptor. */
-        thread = all_threads;
-        while (thread && thread->shared.thread_pointer != pthread_self())
-            thread = thread->next;
+        thread = find_orphan();
     }
     storage_unlock();
     return thread;

@@ -54,7 +54,7 @@ struct thread {
 };
 
 /* A gate is open while it equals the ledger's generation, so any change closes them all. */
-#define GATE_CLOSED (UINT32_MAX - 1)
+#define GATE_CLOSED (UINT32_MAX - 2)
 #define GATE_BUSY UINT32_MAX
 
 struct this_thread {

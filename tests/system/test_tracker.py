@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from embedding import LIBRARY_FLAGS
 from harness import BUILD, ROOT, program
 from sites import Sites, functions
 
@@ -209,6 +210,17 @@ def test_plugins_at_the_same_address_keep_their_own_names(box, mode):
         ]
 
 
+def test_the_library_alone_notices_a_replaced_plugin(box):
+    plugins = [
+        program("tracker/plugin.c", *SHARED, "-DNAME=site", f"-DFRAME={frame}")
+        for frame in (200, 2000)
+    ]
+    box.call(program("tracker/replaced_plugin.c", *LIBRARY_FLAGS), "in_turn", *plugins)
+    sites = Sites(box, "saved.pb.gz").under("from_pool")
+    assert {tuple(functions(site)[1:4]) for site in sites} == {("plugin_call", "in_turn", "main")}
+    assert {site["stack"][1]["module"] for site in sites} == set(map(str, plugins))
+
+
 def test_a_plugin_is_found_through_its_loaders_runpath(box):
     plugin = program("tracker/plugin.c", *SHARED)
     host = program("tracker/loading.c", f"-Wl,-rpath,{plugin.parent}")
@@ -234,6 +246,18 @@ def test_threads_that_free_each_others_blocks(box, allocator):
     assert (site["allocations"], site["allocated_bytes"]) == (800000, 400000 * 224)
     assert (site["live_objects"], site["live_bytes"]) == (0, 0)
     assert losses(box, profile) == {}
+
+
+@each_mode
+def test_switching_modes_and_lists_while_threads_allocate(box, mode):
+    host = box.watch(concurrency(), "hand_over_until_told", run=[*mode, "-o", "saved.pb.gz"])
+    for setting in [["off"], ["--interval=300"], ["exact"], ["--interval=1M"]]:
+        box.heapwire("sample", host.target, *setting)
+        box.heapwire("allocs", host.target, "--limit", 1)
+    host.communicate("")
+    site = Sites(box, "saved.pb.gz").of("pass_around")
+    assert (host.returncode, site["live_objects"], site["live_bytes"]) == (0, 0, 0)
+    assert losses(box, "saved.pb.gz") == {}
 
 
 def test_the_peak_of_a_thousand_threads_is_within_its_stated_bound(box):
@@ -351,6 +375,7 @@ def test_a_built_in_malloc_keeps_the_calls_of_new_and_reallocarray(box, mode):
 @each_mode
 def test_glibcs_debugging_malloc_still_checks(box, mode):
     debugging = {"LD_PRELOAD": "libc_malloc_debug.so.0", "MALLOC_CHECK_": "3"}
+    unchanged(box, entry_points(), "overrun", run=mode, env=debugging, status=-signal.SIGABRT)
     profile = unchanged(box, entry_points(), "family", run=mode, env=debugging)
     if not mode:
         assert Sites(box, profile).of("family")["live_bytes"] == 11111111

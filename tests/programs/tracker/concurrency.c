@@ -46,6 +46,29 @@ static void hand_over(void)
         free(slots[slot]);
 }
 
+static void *pass_until_stopped(void *seed)
+{
+    while (!stop)
+        pass_around(seed);
+    return NULL;
+}
+
+static void *stop_at_end_of_input(void *unused)
+{
+    getchar();
+    stop = true;
+    return unused;
+}
+
+static void hand_over_until_told(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, stop_at_end_of_input, NULL);
+    in_threads(3, pass_until_stopped);
+    for (int slot = 0; slot < SLOTS; slot++)
+        free(slots[slot]);
+}
+
 static pthread_barrier_t all_started;
 
 static SITE void *hold_together(void *unused)
@@ -220,6 +243,6 @@ static SITE void interrupted(void)
     printf("%ld %d\n", rounds + 1, (int)ticks);
 }
 
-SCENARIOS(NAMED(hand_over), NAMED(crowd), NAMED(forks), NAMED(forks_without_handlers),
-          NAMED(clones), NAMED(mappers), NAMED(small_stack), NAMED(short_threads),
-          NAMED(interrupted))
+SCENARIOS(NAMED(hand_over), NAMED(hand_over_until_told), NAMED(crowd), NAMED(forks),
+          NAMED(forks_without_handlers), NAMED(clones), NAMED(mappers), NAMED(small_stack),
+          NAMED(short_threads), NAMED(interrupted))

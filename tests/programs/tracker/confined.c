@@ -53,12 +53,11 @@ static void locked(void)
     new_site(100);
 }
 
-/* Fills most of an allowance of 8 MiB. */
+/* Fills more of an allowance of 8 MiB than the ledger would leave. */
 static void locked_while_growing(void)
 {
-    CHECK(geteuid() != 0 || setuid(65534) == 0);
-    CHECK(mlockall(MCL_FUTURE) == 0);
-    new_site(7500);
+    locked();
+    new_site(4000);
 }
 
 static void plenty(void)

@@ -169,5 +169,12 @@ static void repeated(void)
     getchar();
 }
 
-SCENARIOS(NAMED(family), NAMED(through_libc), NAMED(reallocs), NAMED(errors), NAMED(measures),
-          NAMED(enormous), NAMED(mappings), NAMED(repeated))
+static void overrun(void)
+{
+    char *block = keep(malloc(10));
+    block[10] = (char)~block[10];
+    free(block);
+}
+
+SCENARIOS(NAMED(overrun), NAMED(family), NAMED(through_libc), NAMED(reallocs), NAMED(errors),
+          NAMED(measures), NAMED(enormous), NAMED(mappings), NAMED(repeated))

@@ -19,6 +19,14 @@ void *plugin_allocate(size_t size)
     return keep(NAME(size));
 }
 
+/* FRAME also decides where its call lies. */
+SITE void plugin_call(void (*function)(void))
+{
+    char frame[FRAME];
+    __asm__ volatile(".rept %c0 / 100\n nop\n .endr" : : "i"(FRAME), "r"(frame) : "memory");
+    function();
+}
+
 void plugin_free(void *block)
 {
     free(block);
