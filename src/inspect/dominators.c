@@ -4,6 +4,7 @@
 #include "inspect/dominators.h"
 
 #include "base/large_array.h"
+#include "inspect/lookahead.h"
 
 /* An edge that is not in the depth-first tree. Most heaps have few. */
 struct side_edge {
@@ -72,10 +73,12 @@ static bool search_from(struct solver *solver, uint32_t root, struct open_vertex
         if (!targets.count)
             continue;
         uint32_t target = targets.blocks[open->targets_done++];
-        if (!solver->ranks[target])
+        if (!solver->ranks[target]) {
+            __builtin_prefetch(&solver->ranks[look_ahead(solver->graph, target)]);
             *top++ = (struct open_vertex){give_rank(solver, target, from), 0};
-        else if (!add_side_edge(solver, from, solver->ranks[target]))
+        } else if (!add_side_edge(solver, from, solver->ranks[target])) {
             return false;
+        }
     }
     return true;
 }

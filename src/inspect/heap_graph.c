@@ -1,6 +1,7 @@
 #include "inspect/heap_graph.h"
 
 #include "base/large_array.h"
+#include "inspect/lookahead.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -103,6 +104,7 @@ void heap_graph_free(struct heap_graph *graph)
     VEC_EACH (root, &graph->roots)
         free(root->name);
     vec_free(&graph->roots);
+    free(graph->lookahead);
     vec_free(&graph->root_targets);
     if (graph->contents_fd >= 0)
         close(graph->contents_fd);
@@ -132,7 +134,7 @@ bool heap_graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t
     return true;
 }
 
-bool heap_graph_merge_roots(struct heap_graph *graph)
+static bool merge_roots(struct heap_graph *graph)
 {
     block_list merged = {large_array(graph->root_targets.count, sizeof(uint32_t)),
                          .capacity = graph->root_targets.count};
@@ -158,6 +160,12 @@ bool heap_graph_merge_roots(struct heap_graph *graph)
     vec_free(&graph->root_targets);
     graph->root_targets = merged;
     return true;
+}
+
+bool heap_graph_finish(struct heap_graph *graph)
+{
+    lookahead_prepare(graph);
+    return merge_roots(graph);
 }
 
 void root_put_label(struct buffer *out, const struct root *root)

@@ -37,7 +37,8 @@ struct heap_graph {
     block_list references;
     VEC(struct root) roots;
     block_list root_targets;
-    uint64_t pause;  /* how long the process was held up */
+    struct lookahead *lookahead; /* by block; may be NULL */
+    uint64_t pause;              /* how long the process was held up */
     int contents_fd; /* a file of the blocks' bytes, end to end; -1 unless they were asked for */
 };
 
@@ -61,8 +62,9 @@ int heap_graph_read_blocks(struct heap_graph *graph, struct ledger_reader *reade
 bool heap_graph_add_root(struct heap_graph *graph, enum root_kind kind, uint32_t tid,
                          const char *name, uint32_t block);
 
-/* Call it after the last root: makes one root of those that are alike, and orders them by kind. */
-bool heap_graph_merge_roots(struct heap_graph *graph);
+/* Call it last, once the process runs again. It makes one root of those that are alike, and orders
+ * them by kind. False if memory ran out. */
+bool heap_graph_finish(struct heap_graph *graph);
 
 struct targets {
     const uint32_t *blocks;

@@ -2,6 +2,7 @@
 
 #include "base/large_array.h"
 #include "base/map.h"
+#include "inspect/lookahead.h"
 
 enum {
     QUEUE_LENGTH = 16
@@ -26,8 +27,9 @@ struct marker {
  * a short queue after the stack gives the processor time to fetch each block's references. */
 static inline bool flood(const struct marker *marker, uint32_t start, enum mark from, enum mark to)
 {
-    const uint32_t *first_reference = marker->graph->first_reference.items;
-    const uint32_t *references = marker->graph->references.items;
+    const struct heap_graph graph = *marker->graph; /* a copy, which no store to a mark can alias */
+    const uint32_t *first_reference = graph.first_reference.items;
+    const uint32_t *references = graph.references.items;
     uint8_t *marks = marker->marks;
     uint32_t *bottom = marker->pending, *top = bottom;
     uint32_t queue[QUEUE_LENGTH];
@@ -36,6 +38,7 @@ static inline bool flood(const struct marker *marker, uint32_t start, enum mark 
     for (uint32_t block = start;;) {
         if (from == LOST && !marker->visit(marker->context, block, start))
             return false;
+        __builtin_prefetch(&marks[look_ahead(&graph, block)]);
         uint32_t next = NO_BLOCK;
         for (uint32_t first = first_reference[block], i = first_reference[block + 1];
              i-- > first;) {

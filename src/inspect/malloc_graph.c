@@ -49,7 +49,7 @@ static bool add_globals(struct heap_graph *graph, const global_slot_list *slots,
         if (!heap_graph_add_root(graph, ROOT_GLOBAL, 0, symbol.name, slot->block))
             return false;
     }
-    return heap_graph_merge_roots(graph);
+    return heap_graph_finish(graph);
 }
 
 static int read_process(pid_t pid, struct root_search *search, bool contents, struct error *error)

@@ -56,6 +56,18 @@ static inline uint64_t usable_end(const struct share *share, const struct block_
     return MIN(address + size_class(size), next);
 }
 
+/* As block_at. Blocks that were allocated one after the other often point to each other. */
+static inline uint32_t block_near(const struct block_table *blocks, uint32_t block, uint64_t word)
+{
+    if (word - blocks->lowest >= blocks->span)
+        return NO_BLOCK;
+    if (block > 0 && word == blocks->items[block - 1].address)
+        return block - 1;
+    if (block + 1 < blocks->count && word == blocks->items[block + 1].address)
+        return block + 1;
+    return block_at(blocks, word);
+}
+
 /* Appends what the words of `block` in [start, end) point to, and returns the new end of `found`.
  * Repeats are dropped where that is cheap. */
 static inline uint32_t *search_words(const struct block_table *blocks, uint32_t block,
@@ -64,7 +76,7 @@ static inline uint32_t *search_words(const struct block_table *blocks, uint32_t 
 {
     uint32_t previous = NO_BLOCK;
     for (uint64_t slot = start; slot + WORD <= end; slot += WORD) {
-        uint32_t target = block_at(blocks, piece_word(piece, slot));
+        uint32_t target = block_near(blocks, block, piece_word(piece, slot));
         if (target != NO_BLOCK && target != block && target != previous)
             *found++ = previous = target;
     }

@@ -5,12 +5,14 @@
 
 #include "base/large_array.h"
 #include "base/map.h"
+#include "base/parallel.h"
 #include "inspect/dominators.h"
 #include "inspect/root_paths.h"
 #include "profile/retainers.h"
 
 enum {
-    FOLDING_REACH = 16 /* rows */
+    FOLDING_REACH = 16, /* rows */
+    PREFETCH_DISTANCE = 16,
 };
 
 /* Rows are known by number, from 1. Until the rows are final, `label` holds the number of a root or
@@ -115,6 +117,12 @@ static bool place_vertices(struct summary *summary)
     bool placed = summary->placements;
     for (size_t rank = 1; placed && rank < summary->tree.count; rank++) {
         uint32_t vertex = summary->tree.vertices[rank];
+        size_t later =
+            summary->tree.vertices[MIN(rank + PREFETCH_DISTANCE, summary->tree.count - 1)];
+        if (later < blocks) {
+            __builtin_prefetch(&summary->steps[later]);
+            __builtin_prefetch(&summary->sites->graph->blocks.items[later]);
+        }
         if (vertex < blocks) {
             placed = place_block(summary, rank, vertex);
         } else {
@@ -165,11 +173,32 @@ static bool word_rows(const struct summary *summary)
     return worded;
 }
 
+struct walk {
+    struct summary *summary;
+    bool for_paths;
+    bool done;
+};
+
+static void *walk_graph(void *context)
+{
+    struct walk *walk = context;
+    struct summary *summary = walk->summary;
+    walk->done = walk->for_paths ? (summary->steps = root_paths_find(summary->sites)) != NULL
+                                 : dominators_find(summary->sites->graph, &summary->tree);
+    return NULL;
+}
+
+static bool find_paths_and_dominators(struct summary *summary)
+{
+    struct walk walks[] = {{summary, .for_paths = true}, {summary, .for_paths = false}};
+    work_in_parallel(walk_graph, walks, COUNT_OF(walks), sizeof *walks);
+    return walks[0].done && walks[1].done;
+}
+
 bool retainers_report(const struct block_sites *sites, const char *site)
 {
     struct summary summary = {.sites = sites};
-    bool done = dominators_find(sites->graph, &summary.tree) &&
-                (summary.steps = root_paths_find(sites)) && place_vertices(&summary);
+    bool done = find_paths_and_dominators(&summary) && place_vertices(&summary);
     if (done)
         total_rows(&summary);
     done = done && (!site || retainers_narrow(sites->profile, sites->heap, site)) &&

@@ -2,6 +2,7 @@
 
 #include "base/large_array.h"
 #include "base/units.h"
+#include "inspect/lookahead.h"
 
 enum {
     MAX_SITES_SHOWN = 8
@@ -38,6 +39,9 @@ struct path_step *root_paths_find(const struct block_sites *sites)
     size_t count = start_at_roots(graph, steps, queue);
     for (size_t next = 0; next < count; next++) {
         uint32_t block = queue[next], group = block_group(sites, block);
+        uint32_t later = look_ahead(graph, block);
+        __builtin_prefetch(&steps[later]);
+        __builtin_prefetch(&graph->blocks.items[later]);
         struct path_step step = steps[block];
         struct targets targets = block_targets(graph, block);
         for (size_t i = 0; i < targets.count; i++) {

@@ -104,7 +104,7 @@ int runtime_graph_capture(pid_t pid, struct ledger_reader *reader, uint32_t heap
         result = runtime_visit(reader, heap, &visitor, &pause, error);
     if (builder.failed)
         error_describe(error, "%s", builder.error.text);
-    if (result == 0 && !(sort_references(&builder) && heap_graph_merge_roots(builder.graph)))
+    if (result == 0 && !(sort_references(&builder) && heap_graph_finish(builder.graph)))
         result = error_no_memory(error);
     vec_free(&builder.references);
 

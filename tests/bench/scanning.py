@@ -80,7 +80,7 @@ def main() -> None:
         source = "bench/workloads/blocks.c"
         plain, sanitized = build(source), build(source, "-fsanitize=leak")
         measure(["javac", "-d", ".", ROOT / "tests/bench/workloads/Blocks.java"])
-        for shape in ("tree", "list"):
+        for shape in ("tree", "list", "shuffled"):
             for count in counts:
                 times = compare(plain, sanitized, shape, count)
                 rows.append([f"{shape} of {count:,}", *(f"{t * 1e3:.0f}" for t in times.values())])

@@ -2,6 +2,7 @@
  * heaps. */
 #include "inspect/dominators.h"
 #include "inspect/leaks.h"
+#include "inspect/lookahead.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -99,7 +100,7 @@ static void make_model(struct model *model)
 
     for (size_t left = below(6); left; left--)
         assert_true(heap_graph_add_root(graph, ROOT_STACK, below(MOST_ROOTS), "", below(blocks)));
-    assert_true(heap_graph_merge_roots(graph));
+    assert_true(heap_graph_finish(graph));
     assert_in_range(graph->roots.count, 0, MOST_ROOTS);
     model->top = blocks + graph->roots.count;
     for (size_t root = 0; root < graph->roots.count; root++) {
@@ -178,9 +179,37 @@ static void test_each_leak_has_an_owner_that_no_other_direct_leak_reaches(void *
     }
 }
 
+/* One ring, in which each block refers to the one `stride` further on. */
+static struct heap_graph *new_ring(uint32_t count, uint32_t stride)
+{
+    struct heap_graph *graph = malloc(sizeof *graph);
+    *graph = (struct heap_graph){.blocks.count = count, .contents_fd = -1};
+    graph->first_reference.items = calloc(count + 1, sizeof(uint32_t));
+    graph->references.items = calloc(count, sizeof(uint32_t));
+    for (uint32_t block = 0; block < count; block++) {
+        graph->references.items[block] = (block + stride) % count;
+        graph->first_reference.items[block + 1] = block + 1;
+    }
+    assert_true(heap_graph_finish(graph));
+    return graph;
+}
+
+static void test_only_a_scattered_list_gets_hints_and_they_lie_ahead(void **state)
+{
+    (void)state;
+    const uint32_t count = 1 << 19, stride = 12345;
+    struct heap_graph *orderly = new_ring(count, 1), *scattered = new_ring(count, stride);
+    assert_null(orderly->lookahead);
+    for (uint32_t block = 0; block < count; block++)
+        assert_int_equal(look_ahead(scattered, block), (block + 8 * stride) % count);
+    heap_graph_free(orderly);
+    heap_graph_free(scattered);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_only_a_scattered_list_gets_hints_and_they_lie_ahead),
         cmocka_unit_test(test_lookup_agrees_with_a_linear_search),
         cmocka_unit_test(test_blocks_out_of_order_are_refused),
         cmocka_unit_test(test_a_vertex_dominates_what_its_removal_cuts_off),

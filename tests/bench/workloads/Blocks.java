@@ -2,6 +2,11 @@ import com.sun.management.HotSpotDiagnosticMXBean;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.util.Collections;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The same heap as blocks.c. Each line of input names a file to dump it to. */
 public class Blocks {
@@ -31,9 +36,21 @@ public class Blocks {
         return head;
     }
 
+    static Node shuffled(long count) {
+        List<Node> nodes = Stream.generate(Node::new).limit(count).collect(Collectors.toList());
+        Collections.shuffle(nodes, new Random(1));
+        for (int i = 1; i < count; i++)
+            nodes.get(i - 1).left = nodes.get(i);
+        return nodes.get(0);
+    }
+
     public static void main(String[] arguments) throws Exception {
         long count = Long.parseLong(arguments[1]);
-        root = arguments[0].equals("tree") ? tree(count) : list(count);
+        root = switch (arguments[0]) {
+            case "tree" -> tree(count);
+            case "list" -> list(count);
+            default -> shuffled(count);
+        };
         HotSpotDiagnosticMXBean dumper =
             ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
         System.gc();
