@@ -121,9 +121,9 @@ void print_notes(FILE *out, const struct view *view)
 
 void print_other_heaps(FILE *out, const struct view *view)
 {
-    uint64_t least = view->heap->totals[MEASURE_PEAK] / 10;
     bool any = false;
     VEC_EACH (heap, &view->process->heaps) {
+        uint64_t least = heap->id == HEAP_MMAP + 1 ? view->heap->totals[MEASURE_PEAK] / 10 : 0;
         if (heap == view->heap || heap->totals[MEASURE_PEAK] <= least)
             continue;
         fputs(any ? "; " : "\nOther heaps (choose one with --heap): ", out);

@@ -9,7 +9,7 @@ void print_heading(FILE *out, const struct view *view);
 /* The lines that end it: what limits the figures, and which other processes there are. */
 void print_notes(FILE *out, const struct view *view);
 
-/* One line on the process's other heaps, unless they are small beside this one. */
+/* One line on the process's other heaps, but not on the few mappings that most programs have. */
 void print_other_heaps(FILE *out, const struct view *view);
 
 /* The heap's figures, the process's resident size and the result of a scan, one to a line. */

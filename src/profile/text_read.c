@@ -43,7 +43,8 @@ bool is_text_profile(struct cursor file)
 /* A file's first mapping tells where it was loaded, and its executable ones hold the frames. */
 static void read_map(struct reader *reader, char *lines)
 {
-    uint64_t bias = 0;
+    uint64_t bias = 0, previous_end = 0;
+    const char *previous_path = "";
     for (char *line; !reader->decoding->failure && (line = strsep(&lines, "\r\n"));) {
         struct code_range range = {0};
         uint64_t offset;
@@ -53,8 +54,11 @@ static void read_map(struct reader *reader, char *lines)
         if (!path || sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64, &range.start, &range.end,
                             access, &offset) != 4)
             continue;
-        if (!offset)
+        /* With some linkers, a file's second segment starts on its first page too. */
+        if (!offset && (range.start != previous_end || strcmp(path, previous_path) != 0))
             bias = range.start > HIGHEST_FIXED_ADDRESS ? range.start : 0;
+        previous_end = range.end;
+        previous_path = path;
         if (access[2] != 'x' || !decoding_spend(reader->decoding, 1, 4 * sizeof range))
             continue;
         struct profile_module module = {

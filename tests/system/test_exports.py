@@ -191,6 +191,16 @@ def test_a_text_profile_of_a_program_at_a_fixed_address(box):
     )
 
 
+def test_a_text_profile_whose_code_shares_a_page_with_the_headers(box):
+    (box.folder / "small.heap").write_text(
+        "heap profile: 1: 8 [1: 8] @ heapprofile\n1: 8 [1: 8] @ 0x7f0000001235\n"
+        "\nMAPPED_LIBRARIES:\n"
+        "7f0000000000-7f0000001000 r--p 00000000 00:00 1 /gone/libsmall.so\n"
+        "7f0000001000-7f0000002000 r-xp 00000000 00:00 1 /gone/libsmall.so\n"
+    )
+    assert by_site(box.json("top", "small.heap"), "live_bytes") == {"libsmall.so+0x1234": 8}
+
+
 def test_a_text_profile_survives_new_line_ends_but_not_a_cut(box):
     profile_with_gperftools(box)
     text = (box.folder / "tc.0001.heap").read_bytes()

@@ -149,6 +149,7 @@ def test_the_summary_and_top_point_to_other_heaps(box):
     summary = box.heapwire("run", "-o", "maps.pb.gz", "python3", "-c", script).stderr
     for text in (summary, box.heapwire("top", "maps.pb.gz").stdout):
         assert re.search(r"--heap\): mmap, peak 64\d MiB", text)
+    assert "--heap): malloc, peak" in box.heapwire("top", PINNED, "--heap", "pool").stdout
 
 
 def test_the_largest_process_is_shown_and_the_others_are_named(box):
