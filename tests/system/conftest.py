@@ -1,6 +1,7 @@
 """Fixtures for the tests that drive the built command from outside."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,13 @@ def box():
     yield sandbox
     sandbox.close()
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def pytest_configure():
+    """A run under nohup or in the background would pass its ignored signals on to every program."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(trylast=True)
