@@ -25,6 +25,9 @@ enum {
 #define LONGEST_TICK (500 * MILLISECOND)
 #define TICK_PER_MEMBER (4 * MILLISECOND) /* keeps the cost of ticks near 1% of a processor */
 
+/* Time for the first client to subscribe, and to be answered even if the program is a brief one. */
+static const struct timeval head_start = {.tv_usec = 100 * 1000};
+
 struct family {
     struct family_parts parts;
     struct reception *reception;
@@ -33,6 +36,7 @@ struct family {
     uint64_t burst_start;
     unsigned burst_count;
     bool holding; /* --wait, until the first client */
+    struct event *release;
     int hold_fd;
 };
 
@@ -255,6 +259,19 @@ static void deliver(void *context, struct delivery *delivery)
         hearers[delivery->notice.kind](context, delivery);
 }
 
+static void end_hold(struct family *family)
+{
+    family->holding = false;
+    if (family->hold_fd >= 0)
+        close(take(&family->hold_fd));
+}
+
+static void on_release(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    end_hold(context);
+}
+
 int family_new(const struct family_parts *parts, uint64_t descriptor_limit, struct family **out,
                struct error *error)
 {
@@ -275,9 +292,11 @@ int family_new(const struct family_parts *parts, uint64_t descriptor_limit, stru
 
 void family_release_program(struct family *family)
 {
-    family->holding = false;
-    if (family->hold_fd >= 0)
-        close(take(&family->hold_fd));
+    if (!family->holding)
+        return;
+    family->release = evtimer_new(family->parts.base, on_release, family);
+    if (!family->release || evtimer_add(family->release, &head_start) < 0)
+        end_hold(family);
 }
 
 void family_free(struct family *family)
@@ -296,7 +315,9 @@ void family_free(struct family *family)
     if (reception_overflowed(family->reception))
         archive_note_gap(family->parts.archive,
                          "heapwire fell behind, and may have missed some processes");
-    family_release_program(family);
+    end_hold(family);
+    if (family->release)
+        event_free(family->release);
     reception_free(family->reception);
     free(family);
 }

@@ -28,5 +28,5 @@ const char *family_address(const struct family *family);
 void family_add_program(struct family *family, pid_t pid, enum obstacle obstacle);
 /* Says that a process has ended. `ending` is NULL if only its own parent has seen how. */
 void family_reaped(struct family *family, pid_t pid, const struct ending *ending);
-/* Ends the hold of --wait. */
+/* Ends the hold of --wait in a moment. Call it once. */
 void family_release_program(struct family *family);

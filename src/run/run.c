@@ -106,7 +106,7 @@ static void watch(struct run *run, pid_t pid)
     if (run->saving && saving_start(run->saving, pid, parts->base, server_worker(parts->server),
                                     parts->archive, &error) < 0)
         parts->options->say("%s", error.text);
-    if (parts->options->wait && !parts->options->quiet)
+    if (parts->options->wait && !parts->options->quiet && !run->obstacle)
         parts->options->say("%s (pid %d) is waiting for a client", parts->options->command[0], pid);
     event_base_dispatch(parts->base);
 }

@@ -214,6 +214,17 @@ def test_wait_holds_the_program_with_recent_allocations_on(box):
     assert "5000" in box.heapwire("allocs", launcher.profile, "--json").stdout
 
 
+def test_the_client_that_releases_a_brief_program_is_answered(box):
+    def is_answered():
+        launcher = start(box, "true", run=["--wait"])
+        client = box.heapwire("info", served_pid(box, "true"), status=None)
+        assert finish(launcher) == 0
+        return client.returncode == 0 and "running" in client.stdout
+
+    streak = []  # A busy machine can stall a client past its head start.
+    eventually(lambda: streak.append(is_answered()) or streak[-5:] == [True] * 5, "five answers")
+
+
 def test_a_held_program_goes_on_if_heapwire_is_killed(box):
     launcher = start(box, simple(), "hold", 5000, run=["--wait"])
     served_pid(box, "simple")
