@@ -42,6 +42,7 @@ enum obstacle {
     OBSTACLE_ENVIRONMENT,
     OBSTACLE_PRELOAD_OUT_OF_REACH,
     OBSTACLE_SANITIZER,
+    OBSTACLE_UNREADABLE, /* so it may have any of the others, or none */
     OBSTACLES,
 };
 

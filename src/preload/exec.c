@@ -165,7 +165,8 @@ static int spawn_and_tell(struct call call, enum obstacle obstacle)
     pid_t child = 0;
     call.child = call.child ? call.child : &child;
     int failure = forward(&call);
-    if (!failure && obstacle)
+    /* A mere doubt will not do here: the child may have attached and ended before we speak. */
+    if (!failure && obstacle && obstacle != OBSTACLE_UNREADABLE)
         tell_of_child(&call, obstacle, *call.child);
     return failure;
 }
@@ -249,7 +250,7 @@ __attribute__((noinline)) static void tell_of_shell(const char *command)
         return;
     struct call call = {SYSTEM, _PATH_BSHELL, .environment = environ};
     enum obstacle obstacle = call_obstacle(&call, &(struct mention){0});
-    if (obstacle)
+    if (obstacle && obstacle != OBSTACLE_UNREADABLE)
         tell_of_child(&call, obstacle, 0);
 }
 

@@ -5,6 +5,7 @@
 
 #include <alloca.h>
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -69,8 +70,10 @@ static enum obstacle file_obstacle(int folder, const char *path, union head *hea
     long fd = runnable ? system_call(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC) : -1;
     bool is_loader = runnable && (strstr(path, "/ld-linux-x86-64.so") || strstr(path, "/ld.so"));
     memset(head, 0, sizeof *head);
+    if (fd < 0 && runnable && changes_identity(&status))
+        return OBSTACLE_SETUID;
     if (fd < 0)
-        return runnable && changes_identity(&status) ? OBSTACLE_SETUID : OBSTACLE_NONE;
+        return fd == -EACCES ? OBSTACLE_UNREADABLE : OBSTACLE_NONE;
 
     enum obstacle obstacle = OBSTACLE_NONE;
     system_call(SYS_read, fd, head->text, HEAD_SIZE);

@@ -28,6 +28,7 @@ static const char *const obstacle_texts[OBSTACLES] = {
     [OBSTACLE_PRELOAD_OUT_OF_REACH] =
         "it cannot read " PRELOAD_FILE " as its user or from its root folder",
     [OBSTACLE_SANITIZER] = "it is built with a sanitizer, which takes over its heap",
+    [OBSTACLE_UNREADABLE] = "it never loaded heapwire's library, and its file cannot be read",
 };
 
 /* libtool runs an uninstalled program under the name lt-NAME. */
@@ -97,12 +98,17 @@ void member_end(struct member *member, const struct ending *ending)
     member->image_start = clock_now(CLOCK_MONOTONIC);
 }
 
+static bool has_known_obstacle(const struct member *member)
+{
+    return member->untracked.obstacle && member->untracked.obstacle != OBSTACLE_UNREADABLE;
+}
+
 /* An image that was only expected to be untracked is the one that has now spoken, unless it had an
  * obstacle and another name. */
 static void replace_image(struct member *member, const char *name)
 {
     bool same = strncmp(member->untracked.name, name, sizeof member->untracked.name - 1) == 0;
-    if (!member->certain && (same || member->untracked.obstacle == OBSTACLE_NONE))
+    if (!member->certain && (same || !has_known_obstacle(member)))
         member->untracked.name[0] = '\0';
     member->images += member->process || *member->untracked.name;
     member_end(member, &(struct ending){.state = PROCESS_REPLACED});
@@ -203,7 +209,7 @@ void member_tick(struct member *member)
         process_chart(member->process);
         if (member->process->selected && run_keeps_profiles(member->parts->options))
             watched_survey(member->process, age, server_worker(member->parts->server));
-    } else if (*member->untracked.name && (member->certain || member->untracked.obstacle) &&
+    } else if (*member->untracked.name && (member->certain || has_known_obstacle(member)) &&
                age > ATTACH_PATIENCE) {
         report_untracked(member);
     }

@@ -170,6 +170,15 @@ def test_a_program_with_capabilities_gets_one_line(box):
 
 
 @needs_root
+@pytest.mark.parametrize("flags, status", [((), 0), (("-static",), 125)])
+def test_a_child_whose_file_cannot_be_read_is_measured_or_fails_the_limit(box, flags, status):
+    os.chmod(shutil.copy(simple(*flags), box.folder), 0o711)
+    os.chown(box.folder, NOBODY, NOBODY)
+    box.call(copy_heapwire(box), "run", "--max-peak", "1G", "sh", "-c", "./simple allocate 1; true",
+             user=NOBODY, group=NOBODY, status=status)
+
+
+@needs_root
 def test_a_user_who_cannot_read_the_preload_hears_no_complaint(box):
     result = box.call(copy_heapwire(box), "run", "-q", "-o", "p.gz", "sh", "-c",
                       f"cd /; setpriv --reuid {NOBODY} true; true")
