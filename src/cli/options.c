@@ -9,6 +9,7 @@
 
 enum {
     EXIT_WRAPPER_FAILED = 125,
+    OPERAND_CODE = 1, /* getopt's, when it takes the words in order */
     FIRST_LONG_CODE = 256,
     MAX_WORD = 32
 };
@@ -158,7 +159,7 @@ struct getopt_tables {
 static void fill_tables(struct getopt_tables *tables, const struct command *command,
                         const struct option_list *list)
 {
-    char *end = stpcpy(tables->letters, command->wraps_program ? "+:" : ":");
+    char *end = stpcpy(tables->letters, command->wraps_program ? "+:" : "-:");
     for (size_t i = 0; i < list->count; i++) {
         const struct command_option *option = list->items[i];
         int argument = option->flag      ? no_argument
@@ -206,27 +207,28 @@ static bool reads_as_value(const struct command_option *option, const char *text
 }
 
 /* Whether the program or the target is left if an option takes the next word. */
-static bool can_spare_word(const struct command *command, int argc, char **argv)
+static bool can_spare_word(const struct invocation *invocation, int argc, char **argv)
 {
-    if (optind >= argc || command->wraps_program)
+    if (optind >= argc || invocation->command->wraps_program)
         return optind + 1 < argc;
     bool may_be_pid = !argv[optind][strspn(argv[optind], "0123456789")];
-    return !may_be_pid || *argv[1] != '-' || (optind + 1 < argc && *argv[optind + 1] != '-');
+    return !may_be_pid || invocation->operand_count ||
+           (optind + 1 < argc && *argv[optind + 1] != '-');
 }
 
 /* A value may go on in the next word: "--sample 1M" means --sample=1M, and "--max-peak 10 MB" needs
  * no quotes. A unit of one letter is left alone, since programs have such names. */
-static const char *whole_value(const struct command *command, const struct command_option *option,
-                               int argc, char **argv)
+static const char *whole_value(const struct invocation *invocation,
+                               const struct command_option *option, int argc, char **argv)
 {
     static char joined[2 * MAX_WORD];
     const char *value = optarg;
     if (!value && option->implied) {
-        if (!can_spare_word(command, argc, argv) || !reads_as_value(option, argv[optind]))
+        if (!can_spare_word(invocation, argc, argv) || !reads_as_value(option, argv[optind]))
             return option->implied;
         value = argv[optind++];
     }
-    if (!(option->size || option->duration) || !can_spare_word(command, argc, argv) ||
+    if (!(option->size || option->duration) || !can_spare_word(invocation, argc, argv) ||
         !isalpha((unsigned char)*argv[optind]) || strlen(argv[optind]) < 2 ||
         snprintf(joined, sizeof joined, "%s %s", value, argv[optind]) >= (int)sizeof joined ||
         !reads_as_value(option, joined))
@@ -260,11 +262,17 @@ int parse_arguments(const struct command *command, int argc, char **argv,
     struct getopt_tables tables = {0};
     fill_tables(&tables, command, &list);
 
+    /* The operands gather at the front, over words that have been read. */
+    *invocation = (struct invocation){.command = command, .operands = argv + 1};
     for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
+        if (code == OPERAND_CODE) {
+            invocation->operands[invocation->operand_count++] = optarg;
+            continue;
+        }
         const struct command_option *option = find_option(&list, code);
         if (!option)
             return reject_option(command, &list, argv[optind - 1]);
-        const char *value = whole_value(command, option, argc, argv);
+        const char *value = whole_value(invocation, option, argc, argv);
         struct error error;
         if (apply(option, value, &error) < 0)
             return command_misused(command, "--%s: %s", option->name, error.text);
@@ -273,10 +281,10 @@ int parse_arguments(const struct command *command, int argc, char **argv,
             return EXIT_SUCCESS;
         }
     }
-    *invocation = (struct invocation){.command = command,
-                                      .operands = argv + optind,
-                                      .operand_count = argc - optind,
-                                      .json = shared.json,
-                                      .selection = {(uint32_t)shared.pid, shared.heap}};
+    while (optind < argc)
+        invocation->operands[invocation->operand_count++] = argv[optind++];
+    invocation->operands[invocation->operand_count] = NULL;
+    invocation->json = shared.json;
+    invocation->selection = (struct selection){(uint32_t)shared.pid, shared.heap};
     return check_operands(invocation);
 }

@@ -132,9 +132,10 @@ static void put_profile_seeds(void)
         fuzz_seed(&plain);
         fuzz_seed(&seed);
     }
-    buffer_printf(&seed, "heap_v2/512\n@ 0x1010 0x20\n  t*: 1: 8 [2: 16]\n3: 9 [4: 99] @ 0x1020\n"
-                         "\nMAPPED_LIBRARIES:\n1000-2000 r-xp 00000000 00:00 1 /opt/shop\n");
-    fuzz_seed(&seed);
+    fuzz_text_seeds((const char *const[]){
+        "heap_v2/512\n@ 0x1010 0x20\n  t*: 1: 8 [2: 16]\n3: 9 [4: 99] @ 0x1020\n"
+        "\nMAPPED_LIBRARIES:\n1000-2000 r-xp 00000000 00:00 1 /opt/shop\n",
+        NULL});
     profile_free(profile);
 }
 

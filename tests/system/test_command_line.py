@@ -44,6 +44,7 @@ def test_version(box):
         (["top", "a", "-n", "\033[2J"], "'\\x1b[2J' is not a whole number"),
         (["top", PINNED, "--watch"], "needs a running process"),
         (["top", PINNED, "--watch", "2"], "needs a running process"),
+        (["top", "-n", "5", PINNED, "--watch", "2", "--json"], "needs a running process"),
         (["top", "--watch", "2", PINNED], "needs a running process"),
         (["top", "--watch", "2", "ms", PINNED], "'2 ms' is too small"),
         (["diff", "a", "b", "-o", "change.json"], "--json >FILE"),
@@ -69,6 +70,10 @@ def test_a_unit_may_be_a_word_of_its_own(box):
 def test_an_optional_value_does_not_take_the_target(box):
     for arguments in (["--watch", "4194304"], ["--watch", "4194304", "--json"]):
         assert "no process 4194304" in one_line(box.heapwire("top", *arguments, status=1))
+
+
+def test_options_may_follow_the_target_whatever_the_environment(box):
+    assert box.json("info", PINNED, env={"POSIXLY_CORRECT": "1"})["name"] == "shop"
 
 
 def test_a_url_is_explained(box):
