@@ -66,7 +66,10 @@ void process_measure(struct process *process)
         return;
     struct buffer status = {0};
     uint64_t peak = 0, resident = 0;
-    if (procfs_read(&status, "/proc/%u/status", process->pid) == 0) {
+    int result = procfs_read(&status, "/proc/%u/status", process->pid);
+    if (result == 0 && !procfs_field(&status, "VmRSS"))
+        result = procfs_read(&status, "/proc/%d/status", procfs_living_thread((pid_t)process->pid));
+    if (result == 0) {
         peak = procfs_field(&status, "VmHWM") * 1024;
         resident = procfs_field(&status, "VmRSS") * 1024;
     }

@@ -22,7 +22,7 @@ static void (*next_exit)(int status);
 uint64_t own_peak_rss(void)
 {
     static const char label[] = "\nVmHWM:";
-    long fd = system_call(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    long fd = system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
     char text[512] = {0};

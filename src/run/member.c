@@ -24,7 +24,7 @@ static const char *const obstacle_texts[OBSTACLES] = {
     [OBSTACLE_OTHER_MACHINE] = "it is a 32-bit program, or one for another processor than x86-64",
     [OBSTACLE_OTHER_LIBC] = "it is linked with musl, and heapwire needs glibc",
     [OBSTACLE_ENVIRONMENT] =
-        "it was started without LD_PRELOAD or " ATTACH_VARIABLE " in its environment",
+        ("it was started without LD_PRELOAD or " ATTACH_VARIABLE " in its environment"),
     [OBSTACLE_PRELOAD_OUT_OF_REACH] =
         "it cannot read " PRELOAD_FILE " as its user or from its root folder",
     [OBSTACLE_SANITIZER] = "it is built with a sanitizer, which takes over its heap",

@@ -232,6 +232,15 @@ def test_a_held_program_goes_on_if_heapwire_is_killed(box):
     assert launcher.stdout.readline() == "ready\n"
 
 
+def test_resident_size_is_known_after_the_main_thread_has_left(box):
+    size = 50 << 20
+    command = ["sh", "-c", f"'{simple()}' outlive-main {size}; true"]
+    launcher = start_ready(box, *command)
+    assert box.json("info", served_pid(box, "simple"))["peak_rss_bytes"] > size
+    assert box.json("info", box.record(*command).profile)["peak_rss_bytes"] > size
+    assert finish(launcher) == 0
+
+
 def test_depth_cuts_stacks(box):
     result = box.record(simple(), "allocate", 5000, run=["--depth", "1"])
     folded = box.heapwire("dump", result.profile, "-o", "-", "--format", "folded").stdout

@@ -57,6 +57,24 @@ static void touch(char **arguments)
         execv(arguments[1], arguments + 1);
 }
 
+static pthread_t main_thread;
+
+static void *touch_after_main(void *arguments)
+{
+    CHECK(pthread_join(main_thread, NULL) == 0);
+    size_t size = number(((char **)arguments)[0]);
+    free(memset(malloc(size), 1, size));
+    hold(arguments);
+    exit(0);
+}
+
+static void outlive_main(char **arguments)
+{
+    main_thread = pthread_self();
+    CHECK(pthread_create(&(pthread_t){0}, NULL, touch_after_main, arguments) == 0);
+    pthread_exit(NULL);
+}
+
 static void spike(char **arguments)
 {
     free(malloc(number(arguments[0])));
@@ -154,6 +172,7 @@ int main(int count, char **arguments)
         {"die", die},
         {"leak", leak},
         {"touch", touch},
+        {"outlive-main", outlive_main},
         {"spike", spike},
         {"inheritance", inheritance},
         {"close-output", close_output},
