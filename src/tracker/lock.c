@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/single_threaded.h>
 
 enum lock_state {
     FREE,
@@ -39,11 +40,24 @@ static COLD bool wait_for(struct lock *lock)
     return false;
 }
 
+/* Atomic instructions are most of a lock's cost, and a lone thread needs none. */
+static bool change(struct lock *lock, uint32_t from, uint32_t to)
+{
+    if (!__libc_single_threaded)
+        return atomic_compare_exchange_strong(&lock->state, &from, to);
+    bool matches = load_relaxed(&lock->state) == from;
+    keep_order();
+    if (matches)
+        store_relaxed(&lock->state, to);
+    keep_order();
+    return matches;
+}
+
 bool lock_take(struct lock *lock)
 {
     in_hand++;
     keep_order();
-    if (atomic_compare_exchange_strong(&lock->state, &(uint32_t){FREE}, HELD) || wait_for(lock))
+    if (change(lock, FREE, HELD) || wait_for(lock))
         return true;
     in_hand--;
     return false;
@@ -51,8 +65,10 @@ bool lock_take(struct lock *lock)
 
 void lock_release(struct lock *lock)
 {
-    if (atomic_exchange(&lock->state, FREE) != HELD)
+    if (!change(lock, HELD, FREE)) {
+        lock->state = FREE;
         system_call(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+    }
     keep_order();
     in_hand--;
 }

@@ -32,11 +32,18 @@ static void at_thread_exit(void *unused)
     }
 }
 
+/* Made early: setting any key past a process's first 32 calls calloc, perhaps under the lock of the
+ * very allocator that is calling us. */
+__attribute__((constructor)) static void make_exit_key(void)
+{
+    has_exit_key = has_exit_key || pthread_key_create(&exit_key, at_thread_exit) == 0;
+}
+
 void threads_start(void)
 {
     all_threads = unused_threads = NULL;
     abandoned_count = 0;
-    has_exit_key = has_exit_key || pthread_key_create(&exit_key, at_thread_exit) == 0;
+    make_exit_key();
 }
 
 static struct thread *create_thread(void)

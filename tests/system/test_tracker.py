@@ -215,10 +215,14 @@ def test_the_library_alone_notices_a_replaced_plugin(box):
         program("tracker/plugin.c", *SHARED, "-DNAME=site", f"-DFRAME={frame}")
         for frame in (200, 2000)
     ]
-    box.call(program("tracker/replaced_plugin.c", *LIBRARY_FLAGS), "in_turn", *plugins)
+    box.call(program("tracker/library_alone.c", *LIBRARY_FLAGS), "in_turn", *plugins)
     sites = Sites(box, "saved.pb.gz").under("from_pool")
     assert {tuple(functions(site)[1:4]) for site in sites} == {("plugin_call", "in_turn", "main")}
     assert {site["stack"][1]["module"] for site in sites} == set(map(str, plugins))
+
+
+def test_a_threads_first_record_calls_no_allocator(box):
+    box.call(program("tracker/library_alone.c", *LIBRARY_FLAGS), "many_keys")
 
 
 def test_a_plugin_is_found_through_its_loaders_runpath(box):
@@ -268,7 +272,9 @@ def test_the_peak_of_a_thousand_threads_is_within_its_stated_bound(box):
 
 
 @each_mode_finely
-@pytest.mark.parametrize("scenario, count", [("forks", 1000), ("forks_without_handlers", 50), ("clones", 50)])
+@pytest.mark.parametrize(
+    "scenario, count", [("forks", 1000), ("forks_without_handlers", 50), ("clones", 50)]
+)
 def test_a_forked_child_has_its_own_figures(box, mode, scenario, count):
     profile = box.record(concurrency(), scenario, count, run=mode).profile
     sites = Sites(box, profile)

@@ -134,7 +134,7 @@ static SITE void fill(void)
 /* As a handler that calls exit does. */
 static void long_handler(void)
 {
-    for (int steps = 1; steps < 300; steps += 10) {
+    for (int steps = 1; steps < 150; steps += 5) {
         interrupt(one_block, 1, nothing);
         fill();
         interrupt(one_block, steps, free_everything);
