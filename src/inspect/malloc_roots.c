@@ -6,6 +6,8 @@
 #include "inspect/areas.h"
 #include "inspect/kernel_roots.h"
 
+#include <sys/syscall.h>
+
 enum {
     WORD = sizeof(uint64_t),
     RED_ZONE_BYTES = 128,
@@ -146,18 +148,42 @@ static struct thread_position position_of(const struct finder *finder,
     return (struct thread_position){thread->tid, thread->registers.fs_base, stack_pointer};
 }
 
+/* The functions of libc in which programs wait keep nothing else in scratch registers. */
+static void forget_unused_arguments(struct user_regs_struct *registers)
+{
+    static const struct {
+        uint16_t number, arguments;
+    } calls[] = {
+        {SYS_pause, 0}, {SYS_rt_sigsuspend, 2},   {SYS_read, 3},
+        {SYS_poll, 3},  {SYS_accept, 3},          {SYS_accept4, 4},
+        {SYS_wait4, 4}, {SYS_clock_nanosleep, 4}, {SYS_epoll_wait, 4},
+    };
+    unsigned long long *arguments[] = {&registers->rdi, &registers->rsi, &registers->rdx,
+                                       &registers->r10, &registers->r8,  &registers->r9};
+    for (size_t call = 0; call < COUNT_OF(calls); call++) {
+        if (registers->orig_rax != calls[call].number)
+            continue;
+        for (size_t i = calls[call].arguments; i < COUNT_OF(arguments); i++)
+            *arguments[i] = 0;
+    }
+}
+
 static bool search_registers(struct finder *finder, const struct stopped_thread *thread)
 {
     finder->root = (struct root){.kind = ROOT_REGISTERS, .tid = thread->tid, .name = ""};
     if (is_exiting(finder, thread)) /* its stack may be a block */
         return add_word(finder, thread->registers.rsp);
 
+    bool waits = waits_in_libc(finder, thread);
+    struct user_regs_struct registers = thread->registers;
+    if (waits)
+        forget_unused_arguments(&registers);
     uint64_t words[REGISTER_WORDS];
-    memcpy(words, &thread->registers, sizeof words);
+    memcpy(words, &registers, sizeof words);
     bool added = true;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         added = added && add_word(finder, words[i]);
-    if (!waits_in_libc(finder, thread)) {
+    if (!waits) {
         VEC_EACH (word, &thread->vector_words)
             added = added && add_word(finder, *word);
     }

@@ -15,6 +15,9 @@
 enum {
     ANSWER_PATIENCE_MS = 10 * 1000, /* for the launcher to say that it will scan */
     SCAN_PATIENCE_MS = 10 * 60 * 1000,
+    SAVED_REGISTERS = 6,
+    EXIT_FRAME_WORDS = 24,
+    EXIT_CODE_BYTES = 48,
 };
 
 static void (*next_exit)(int status);
@@ -53,7 +56,7 @@ static void wait_for_scan(int connection)
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
 }
 
-__attribute__((noinline)) static void send_exit_notice(int status)
+__attribute__((noinline)) static void send_exit_notice(int status, const void *live_stack)
 {
     if (!parent_wants(ATTACH_REPORT_END) || process_is_confined() || !parent_has_our_ledger())
         return;
@@ -62,7 +65,7 @@ __attribute__((noinline)) static void send_exit_notice(int status)
         .value = status,
         .peak_rss_bytes = own_peak_rss(),
         .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
-        .stack_pointer = (uintptr_t)__builtin_frame_address(0),
+        .stack_pointer = (uintptr_t)(live_stack ?: __builtin_frame_address(0)),
     };
     int connection = parent_notify(&notice);
     if (connection < 0)
@@ -72,37 +75,47 @@ __attribute__((noinline)) static void send_exit_notice(int status)
     system_call(SYS_close, connection);
 }
 
-/* A scan reads the stack from this frame up. It holds the program's registers and nothing else:
- * stale words in a larger frame would hide leaks. */
-__attribute__((noinline)) static void report_exit(int status)
+/* A scan reads the stack from `live_stack` up, or else from this frame. It holds the program's
+ * registers and nothing else: stale words in a larger frame would hide leaks. */
+__attribute__((noinline)) static void report_exit(int status, const void *live_stack)
 {
     __builtin_unwind_init();
-    send_exit_notice(status);
+    send_exit_notice(status, live_stack);
     __asm__ volatile(""); /* prevents a tail call */
 }
 
-static void handle_exit(int status, void *unused)
+/* exit calls a function that saves all of its caller's registers and then runs the handlers. The
+ * rest of that frame is mostly litter from the program's last calls. */
+static const void *registers_saved_by_exit(const uintptr_t *frame, const void *libc_exit)
 {
-    (void)unused;
-    report_exit(status & 0xff);
+    for (const uintptr_t *slot = frame + SAVED_REGISTERS; slot < frame + EXIT_FRAME_WORDS; slot++) {
+        if (*slot - (uintptr_t)libc_exit - 1 < EXIT_CODE_BYTES)
+            return slot - SAVED_REGISTERS;
+    }
+    return NULL;
+}
+
+static void handle_exit(int status, void *libc_exit)
+{
+    report_exit(status & 0xff, registers_saved_by_exit(__builtin_frame_address(0), libc_exit));
 }
 
 static void handle_quick_exit(void)
 {
-    report_exit(-1);
+    report_exit(-1, NULL);
 }
 
 /* Handlers run newest first, and ours is older than the one that runs the destructors. */
 __attribute__((constructor)) static void watch_for_exit(void)
 {
     next_exit = dlsym(RTLD_NEXT, "_exit");
-    on_exit(handle_exit, NULL);
+    on_exit(handle_exit, dlsym(RTLD_NEXT, "exit"));
     at_quick_exit(handle_quick_exit);
 }
 
 EXPORTED void _exit(int status)
 {
-    report_exit(status & 0xff);
+    report_exit(status & 0xff, NULL);
     if (next_exit)
         next_exit(status);
     for (;;)

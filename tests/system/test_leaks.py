@@ -134,6 +134,17 @@ def test_clearing_keeps_the_fill_and_the_slack_of_a_reallocated_block(box, pertu
     assert result.stdout == f"{fill} 7 {fill}\n"
 
 
+@pytest.mark.parametrize("scenario, objects", [("return", 40), ("exit", 0)])
+def test_of_the_frames_of_exit_only_the_saved_registers_are_roots(box, scenario, objects):
+    profile = at_exit(box, program("graph/last_words.c"), scenario)
+    assert box.json("leaks", profile)["leaked_objects"] == objects
+
+
+def test_scratch_registers_of_a_waiting_thread_hide_no_leak(box):
+    launcher = waiting(box, "last_words.c", "pause", "-Wl,-z,now")
+    eventually(lambda: leaked(box.json("leaks", launcher.target)) == (1, 100), "the leak")
+
+
 def test_threads_that_come_go_and_reallocate_cause_no_false_leak(box):
     launcher = waiting(box, "held.c", "churn")
     for _ in range(40):
