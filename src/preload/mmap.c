@@ -10,30 +10,33 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-static void note_mapped(uintptr_t start, size_t size, struct caller caller)
+/* NULL if the call is to pass unseen. */
+static struct thread *enter(struct caller caller)
 {
     if (range_holds(&next.allocator, caller.pc))
-        return;
+        return NULL;
     struct thread *thread = thread_enter();
-    if (!thread) {
+    if (!thread)
         record_missed();
-        return;
+    return thread;
+}
+
+static void note_mapped(uintptr_t start, size_t size, struct caller caller)
+{
+    struct thread *thread = enter(caller);
+    if (thread) {
+        ranges_add(thread, start, size, &caller);
+        thread_leave(thread);
     }
-    ranges_add(thread, start, size, &caller);
-    thread_leave(thread);
 }
 
 static void note_unmapped(uintptr_t start, size_t size, struct caller caller, uint64_t clock)
 {
-    if (range_holds(&next.allocator, caller.pc))
-        return;
-    struct thread *thread = thread_enter();
-    if (!thread) {
-        record_missed();
-        return;
+    struct thread *thread = enter(caller);
+    if (thread) {
+        ranges_remove(thread, start, size, clock);
+        thread_leave(thread);
     }
-    ranges_remove(thread, start, size, clock);
-    thread_leave(thread);
 }
 
 static size_t whole_pages(size_t size)

@@ -10,8 +10,7 @@ uint32_t module_at(uintptr_t address, struct eh_image *image);
 /* Marks the module unloaded and returns it, if `block` is the loader's record of one. */
 const struct ledger_module *module_unload(const void *block);
 
-/* Marks as unloaded the modules whose place the one at `address` has taken. True if there was one.
- */
+/* Marks as unloaded any module whose place the one at `address` has taken. True if it did. */
 bool module_unload_replaced(uintptr_t address);
 
 /* Notes the executable's path while /proc can still be reached. */

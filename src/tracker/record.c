@@ -96,8 +96,7 @@ static void forget_code(uintptr_t start, uintptr_t end)
     ledger_announce(LEDGER);
 }
 
-/* Where free is not hooked nothing sees dlclose, so the frames of a new stack are checked instead.
- */
+/* Where free is not hooked nothing sees dlclose, so a new stack's frames are checked instead. */
 static bool forget_replaced_code(struct thread *thread)
 {
     const struct unwinder *unwinder = &thread->unwinder;
