@@ -77,6 +77,17 @@ static bool is_outsider(const struct supervisor *supervisor, pid_t sender)
     return getpid() == 1 || ancestry_of(sender) != ANCESTRY_OURS;
 }
 
+/* A stop signal and SIGCONT each discard the other where it is pending, as in the witness. */
+static bool is_cancelled(int number)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
+        return sigismember(&pending, SIGCONT);
+    return number == SIGCONT && (sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
+                                 sigismember(&pending, SIGTTOU));
+}
+
 static bool must_forward(struct supervisor *supervisor, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
@@ -85,11 +96,13 @@ static bool must_forward(struct supervisor *supervisor, const struct signalfd_si
     bool from_outside = !from_kernel && is_outsider(supervisor, sender);
     bool witnessed = witness_saw(&supervisor->witness, signal,
                                  from_outside && asks_to_end(number) ? STRAGGLING_SIGNAL_MS : 0);
-    if (number == SIGCONT && procfs_is_stopped(supervisor->program))
-        return true;
+    if (witnessed && shares_our_group(supervisor))
+        return false;
+    if (from_kernel && number == SIGCONT)
+        return procfs_is_stopped(supervisor->program);
     if (from_kernel)
-        return number != SIGXCPU && number != SIGCONT && !reached_program(supervisor, number);
-    return from_outside && !(witnessed && shares_our_group(supervisor));
+        return number != SIGXCPU && !reached_program(supervisor, number);
+    return from_outside && !is_cancelled(number);
 }
 
 static void forward(const struct supervisor *supervisor, const struct signalfd_siginfo *signal)
