@@ -208,9 +208,13 @@ def test_a_program_killed_while_it_waits_for_its_scan(box):
 
 def test_every_thread_of_the_launcher_at_work_at_once(box):
     """Meant for a launcher built with ThreadSanitizer, which reports on standard error."""
+    # libevent takes an HTTP connection out of its epoll set after closing it, when the worker may
+    # have reused the number. The worker's files are in no such set.
+    (box.folder / "harmless").write_text("race:epoll_ctl\n")
     script = f"while [ ! -e done ]; do {family()} fork-many 20; {simple()} leak 10; done"
     options = ["--http", "0", "--leaks", "--recent", "--save-every", "30ms", "--keep", "2"]
-    launcher = start(box, "sh", "-c", f"({script}) & exec {simple()} churn counters", run=options)
+    launcher = start(box, "sh", "-c", f"({script}) & exec {simple()} churn counters", run=options,
+                     env={"TSAN_OPTIONS": "suppressions=harmless"})
     page = launcher.stderr.readline().split()[-1]
     pid = int(launcher.stdout.readline())
     eventually(lambda: pid in [row["pid"] for row in box.json("ps")], "it to be served")
@@ -222,5 +226,6 @@ def test_every_thread_of_the_launcher_at_work_at_once(box):
                 assert reply.read()
     (box.folder / "done").touch()
     os.kill(pid, signal.SIGKILL)
-    assert launcher.communicate(timeout=PATIENCE) == ("", "")
+    output, reports = launcher.communicate(timeout=PATIENCE)
+    assert not output and not reports, reports
     assert launcher.returncode == -signal.SIGKILL
