@@ -26,7 +26,7 @@ static const char *const obstacle_texts[OBSTACLES] = {
     [OBSTACLE_ENVIRONMENT] =
         ("it was started without LD_PRELOAD or " ATTACH_VARIABLE " in its environment"),
     [OBSTACLE_PRELOAD_OUT_OF_REACH] =
-        "it cannot read " PRELOAD_FILE " as its user or from its root folder",
+        ("it cannot read " PRELOAD_FILE " as its user or from its root folder"),
     [OBSTACLE_SANITIZER] = "it is built with a sanitizer, which takes over its heap",
     [OBSTACLE_UNREADABLE] = "it never loaded heapwire's library, and its file cannot be read",
 };
