@@ -2,6 +2,7 @@
 #include "inspect/block_sort.h"
 #include "inspect/ledger_access.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -73,6 +74,9 @@ static bool gather_shard(struct lister *lister, uint64_t shard)
     for (uint64_t position = 0; entries && position < length; position++)
         if (!add_entry(lister, &entries[position]))
             return false;
+    /* In the host, our second view of the pages would count in its resident size for good. */
+    if (entries && lister->reader->map_own)
+        madvise((void *)entries, size, MADV_DONTNEED);
     return true;
 }
 

@@ -70,8 +70,9 @@ void list_offer(enum record_list list, uint64_t size, uint32_t node, uint32_t th
     struct ledger_record *record = &lists[list].records[position];
     store_relaxed(&record->sequence, 0);
     keep_order();
-    record->size = size;
-    record->node = node;
-    record->thread = thread;
+    /* Atomic, because a thread that has gone round a short ring can meet another here. */
+    __atomic_store_n(&record->size, size, __ATOMIC_RELAXED);
+    __atomic_store_n(&record->node, node, __ATOMIC_RELAXED);
+    __atomic_store_n(&record->thread, thread, __ATOMIC_RELAXED);
     store_release(&record->sequence, earlier + 1);
 }

@@ -29,7 +29,7 @@ def start_until_ready(box, *command, **options):
 def finish(process):
     """Ends a program's input, checks that it ends quietly, and returns the rest of its output."""
     output, errors = process.communicate("")
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, errors) == (0, ""), errors
     return output
 
 

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from android import Network
-from embedding import UNDER_RUN, Runtime, finish, functions, heap_rows
+from embedding import (
+    LIBRARY, UNDER_RUN, Runtime, embedder, finish, functions, heap_rows, start_until_ready,
+)
 from harness import HEAPWIRE, eventually
 from wire import Wire, chunk, packet, socket_of, take_string
 
@@ -206,3 +208,31 @@ def test_the_embedded_server_keeps_a_timeline(box):
         return [point["heap_bytes"] for point in json.loads(dump)["timeline"]]
 
     eventually(lambda: 300000 + 7777 in peaks(), "the peak to be charted")
+
+
+def test_a_scan_does_not_count_the_ledger_twice_in_the_host(box):
+    runtime = Runtime(box, "thread")
+    runtime.do("keep", 500000)
+
+    def shared_kilobytes():
+        status = Path(f"/proc/{runtime.pid}/status").read_text()
+        return int(status.split("RssShmem:")[1].split()[0])
+
+    before = shared_kilobytes()
+    assert box.json("leaks", runtime.pid)["leaked_objects"] == 0
+    assert shared_kilobytes() < before * 1.2
+
+
+def test_every_thread_of_the_library_at_work_at_once(box):
+    """Most telling for a library built with ThreadSanitizer, which reports on standard error."""
+    sanitizer = ["-fsanitize=thread"] * ("libtsan" in box.call("ldd", LIBRARY).stdout)
+    crowded = start_until_ready(box, embedder("crowded.c", *sanitizer))
+    with Wire(socket_of(box, int(crowded.target))) as wire:
+        for request in ("THEN", b"\1"), ("HPIF", b"\3"), ("HPSG", b"\1\1"), ("REAE", b"\1"):
+            wire.ask(*request)
+        for _ in range(3):
+            for request in "HPGC", "THST", "REAL", "HPDS":
+                assert wire.ask(request).type != "FAIL"
+            assert box.json("leaks", crowded.target)["leaked_objects"] == 0
+            assert box.json("info", crowded.target)["peak_bytes"] > 0
+        finish(crowded)
