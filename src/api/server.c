@@ -2,6 +2,7 @@
 #include "server/server.h"
 
 #include "api/library.h"
+#include "inspect/procfs.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -25,7 +26,7 @@ struct heapwire_server {
     struct own_loop loop;
     struct access access;
     struct server *server;
-    struct event *chart;
+    struct event *tick;
     int port;
 };
 
@@ -121,18 +122,45 @@ static int listen_on(struct heapwire_server *server, const char *address)
     return status;
 }
 
-static void on_chart(evutil_socket_t fd, short what, void *unused)
+static bool is_host_thread(pid_t tid)
 {
-    (void)fd, (void)what, (void)unused;
-    struct process *self;
-    if (library_process(&self) == 0)
-        process_chart(self);
+    struct thread_stat stat;
+    if (procfs_thread_stat(getpid(), tid, &stat) < 0)
+        return true; /* it may have started another since the listing */
+    return !thread_has_ended(&stat) && tid != gettid() && strcmp(stat.name, "heapwire-worker") != 0;
 }
 
-static int start_charting(struct heapwire_server *server, struct event_base *base)
+static bool host_has_left(void)
 {
-    server->chart = event_new(base, -1, EV_PERSIST, on_chart, NULL);
-    if (!server->chart || event_add(server->chart, &(struct timeval){.tv_sec = 1}) != 0)
+    if (is_host_thread(getpid()))
+        return false;
+    tid_list tids = {0};
+    bool left = procfs_threads(getpid(), &tids) == 0;
+    VEC_EACH (tid, &tids)
+        left = left && !is_host_thread(*tid);
+    vec_free(&tids);
+    return left;
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct heapwire_server *server = context;
+    struct process *self;
+    if (!library_under_run() && library_process(&self) == 0) /* else the launcher charts it */
+        process_chart(self);
+    /* After pthread_exit, a process ends with its last thread: ours must not keep it alive. */
+    if (server->loop.base && host_has_left()) {
+        server_free(server->server);
+        server->server = NULL;
+        event_base_loopbreak(server->loop.base);
+    }
+}
+
+static int start_ticking(struct heapwire_server *server, struct event_base *base)
+{
+    server->tick = event_new(base, -1, EV_PERSIST, on_tick, server);
+    if (!server->tick || event_add(server->tick, &(struct timeval){.tv_sec = 1}) != 0)
         return error_no_memory(library_error());
     return 0;
 }
@@ -144,7 +172,7 @@ static int serve(struct heapwire_server *server, const struct heapwire_server_op
     if (!status && !options->event_base)
         status = loop_open(&server->loop);
     struct event_base *base = options->event_base ? options->event_base : server->loop.base;
-    /* A launcher has the process's Unix socket, and charts it. */
+    /* A launcher has the process's Unix socket. */
     const struct server_callbacks setup = {.tcp_only = library_under_run()};
     if (!status)
         status = server_new(base, &setup, &server->server, library_error());
@@ -152,8 +180,8 @@ static int serve(struct heapwire_server *server, const struct heapwire_server_op
         status = listen_on(server, options->address);
     if (!status)
         status = server_add_process(server->server, self, library_error());
-    if (!status && !setup.tcp_only)
-        status = start_charting(server, base);
+    if (!status)
+        status = start_ticking(server, base);
     if (!status && !options->event_base)
         status = loop_start(&server->loop);
     return status;
@@ -242,8 +270,8 @@ void heapwire_server_free(struct heapwire_server *server)
         return;
     }
     loop_stop(&server->loop);
-    if (server->chart)
-        event_free(server->chart);
+    if (server->tick)
+        event_free(server->tick);
     server_free(server->server);
     loop_close(&server->loop);
     access_free(&server->access);

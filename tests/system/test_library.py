@@ -19,6 +19,7 @@ def check(box, launcher, scenario):
 @pytest.mark.parametrize("scenario", [
     "exact_figures", "types_and_frames", "bad_arguments", "null_handles", "moves",
     "garbage_lists", "switching", "own_sampler", "threads", "closed_streams",
+    "last_thread_leaves",
 ])
 def test_calls(box, launcher, scenario):
     check(box, launcher, scenario)

@@ -476,6 +476,13 @@ static void closed_streams(void)
     heapwire_server_free(server);
 }
 
+static void last_thread_leaves(void)
+{
+    struct heapwire_server *server;
+    EQUAL(heapwire_server_new("0", &server), 0);
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
@@ -483,7 +490,7 @@ int main(int argc, char **argv)
         SCENARIO(null_handles),    SCENARIO(bad_blocks),       SCENARIO(resident_sizes),
         SCENARIO(moves),           SCENARIO(garbage_lists),    SCENARIO(switching),
         SCENARIO(own_sampler),     SCENARIO(threads),          SCENARIO(forking),
-        SCENARIO(few_descriptors), SCENARIO(closed_streams),
+        SCENARIO(few_descriptors), SCENARIO(closed_streams),   SCENARIO(last_thread_leaves),
     };
     return argc == 2 ? run_scenario(scenarios, COUNT_OF(scenarios), argv[1]) : 2;
 }
