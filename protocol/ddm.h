@@ -48,8 +48,8 @@ static inline uint32_t ddm_clamp(uint64_t value, uint32_t limit, bool *clamped)
  * Our side of both is UTF-8, and whatever is malformed on either becomes U+FFFD. */
 void ddm_put_string(struct buffer *buffer, const char *text);
 uint32_t ddm_put_chars(struct buffer *buffer, const char *text); /* returns the count */
-/* The caller frees the result. NULL, with the cursor failed, if it is cut short or memory ran out.
- */
+/* The caller frees the result. NULL, with the cursor failed, if it is cut short or memory ran
+ * out. */
 char *ddm_take_string(struct cursor *cursor);
 char *ddm_take_chars(struct cursor *cursor, uint32_t count);
 

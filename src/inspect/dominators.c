@@ -1,6 +1,6 @@
 /* Lengauer and Tarjan's algorithm with path compression, which is O(m log n) on every graph,
- * without recursion: a list is as deep as it is long. Vertices are known by their depth-first rank.
- */
+ * without recursion: a list is as deep as it is long. Vertices are known by their depth-first
+ * rank. */
 #include "inspect/dominators.h"
 
 #include "base/large_array.h"
