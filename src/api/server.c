@@ -258,6 +258,12 @@ int heapwire_server_port(const struct heapwire_server *server)
     return server ? server->port : library_missing("server");
 }
 
+static void free_handle(struct heapwire_server *server)
+{
+    if (server != &launchers_server)
+        free(server);
+}
+
 void heapwire_server_free(struct heapwire_server *server)
 {
     if (!server)
@@ -266,7 +272,7 @@ void heapwire_server_free(struct heapwire_server *server)
     /* The fork may have caught our thread in the middle of anything, and the child shares its
      * epoll instance with the parent: all that is safe is to forget it. */
     if (inherited && server->loop.base) {
-        free(server);
+        free_handle(server);
         return;
     }
     loop_stop(&server->loop);
@@ -277,6 +283,5 @@ void heapwire_server_free(struct heapwire_server *server)
     access_free(&server->access);
     if (!inherited)
         set_serving(false);
-    if (server != &launchers_server)
-        free(server);
+    free_handle(server);
 }
