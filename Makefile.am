@@ -63,30 +63,32 @@ libcore_la_SOURCES = \
 	src/base/output.c src/base/output.h src/base/parallel.c src/base/parallel.h \
 	src/base/search.h src/base/text.c src/base/text.h src/base/units.c src/base/units.h \
 	src/base/vec.c src/base/vec.h \
-	src/inspect/areas.c src/inspect/areas.h \
-	src/inspect/block_contents.c src/inspect/block_contents.h \
-	src/inspect/block_sites.c src/inspect/block_sites.h \
 	src/inspect/block_sort.c src/inspect/block_sort.h \
-	src/inspect/block_table.c src/inspect/block_table.h \
-	src/inspect/dominators.c src/inspect/dominators.h \
-	src/inspect/dump_plan.c src/inspect/dump_plan.h \
-	src/inspect/heap_dump.c src/inspect/heap_dump.h \
-	src/inspect/heap_graph.c src/inspect/heap_graph.h src/inspect/leaks.c src/inspect/leaks.h \
 	src/inspect/ledger_access.c src/inspect/ledger_access.h src/inspect/ledger_blocks.c \
 	src/inspect/ledger_profile.c src/inspect/ledger_reader.c src/inspect/ledger_reader.h \
-	src/inspect/lookahead.c src/inspect/lookahead.h src/inspect/maps.c src/inspect/maps.h \
-	src/inspect/nested_stack.c src/inspect/nested_stack.h \
-	src/inspect/process.c src/inspect/process.h src/inspect/procfs.c src/inspect/procfs.h \
+	src/inspect/maps.c src/inspect/maps.h src/inspect/process.c src/inspect/process.h \
+	src/inspect/procfs.c src/inspect/procfs.h \
 	src/inspect/remote_memory.c src/inspect/remote_memory.h \
 	src/inspect/residency.c src/inspect/residency.h \
-	src/inspect/retainer_rows.c src/inspect/retainer_rows.h \
-	src/inspect/root_paths.c src/inspect/root_paths.h \
 	src/inspect/runtime.c src/inspect/runtime.h \
 	src/inspect/runtime_area.c src/inspect/runtime_area.h \
-	src/inspect/runtime_graph.c src/inspect/runtime_graph.h \
-	src/inspect/scan.c src/inspect/scan.h \
-	src/inspect/thread_areas.c src/inspect/thread_areas.h \
 	src/inspect/threads.c src/inspect/threads.h src/inspect/timeline.c src/inspect/timeline.h \
+	src/inspect/graph/areas.c src/inspect/graph/areas.h \
+	src/inspect/graph/block_contents.c src/inspect/graph/block_contents.h \
+	src/inspect/graph/block_sites.c src/inspect/graph/block_sites.h \
+	src/inspect/graph/block_table.c src/inspect/graph/block_table.h \
+	src/inspect/graph/dominators.c src/inspect/graph/dominators.h \
+	src/inspect/graph/dump_plan.c src/inspect/graph/dump_plan.h \
+	src/inspect/graph/heap_dump.c src/inspect/graph/heap_dump.h \
+	src/inspect/graph/heap_graph.c src/inspect/graph/heap_graph.h \
+	src/inspect/graph/leaks.c src/inspect/graph/leaks.h \
+	src/inspect/graph/lookahead.c src/inspect/graph/lookahead.h \
+	src/inspect/graph/nested_stack.c src/inspect/graph/nested_stack.h \
+	src/inspect/graph/retainer_rows.c src/inspect/graph/retainer_rows.h \
+	src/inspect/graph/root_paths.c src/inspect/graph/root_paths.h \
+	src/inspect/graph/runtime_graph.c src/inspect/graph/runtime_graph.h \
+	src/inspect/graph/scan.c src/inspect/graph/scan.h \
+	src/inspect/graph/thread_areas.c src/inspect/graph/thread_areas.h \
 	src/profile/callers.c src/profile/callers.h src/profile/codecs.h \
 	src/profile/compact_read.c src/profile/compact_write.c src/profile/copy.c \
 	src/profile/encoding.c src/profile/encoding.h \
@@ -125,12 +127,12 @@ libcommands_la_SOURCES = \
 	src/client/describe.c src/client/describe.h src/client/discovery.c src/client/discovery.h \
 	src/client/locate.c src/client/locate.h src/client/script.c src/client/script.h \
 	src/client/target.c src/client/target.h \
-	src/inspect/kernel_roots.c src/inspect/kernel_roots.h \
-	src/inspect/malloc_graph.c src/inspect/malloc_graph.h \
-	src/inspect/malloc_references.c src/inspect/malloc_references.h \
-	src/inspect/malloc_roots.c src/inspect/malloc_roots.h \
 	src/inspect/restart.c src/inspect/restart.h src/inspect/stop.c src/inspect/stop.h \
 	src/inspect/symbols.h src/inspect/thread_stacks.c src/inspect/thread_stacks.h \
+	src/inspect/graph/kernel_roots.c src/inspect/graph/kernel_roots.h \
+	src/inspect/graph/malloc_graph.c src/inspect/graph/malloc_graph.h \
+	src/inspect/graph/malloc_references.c src/inspect/graph/malloc_references.h \
+	src/inspect/graph/malloc_roots.c src/inspect/graph/malloc_roots.h \
 	src/inspect/symbols/cache.c src/inspect/symbols/cache.h \
 	src/inspect/symbols/debug_info.c src/inspect/symbols/debug_info.h \
 	src/inspect/symbols/dwarf_file.c src/inspect/symbols/dwarf_file.h \

@@ -1,10 +1,10 @@
 #include "inspect/process.h"
 
 #include "base/clock.h"
+#include "inspect/graph/scan.h"
 #include "inspect/procfs.h"
 #include "inspect/residency.h"
 #include "inspect/runtime.h"
-#include "inspect/scan.h"
 #include "inspect/threads.h"
 
 struct process *process_new(uint32_t pid, struct ledger_reader *reader,

@@ -1,6 +1,6 @@
 #include "inspect/residency.h"
 
-#include "inspect/areas.h"
+#include "inspect/graph/areas.h"
 
 #include <sys/user.h>
 

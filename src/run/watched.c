@@ -2,7 +2,7 @@
 #include "run/watched.h"
 
 #include "base/clock.h"
-#include "inspect/scan.h"
+#include "inspect/graph/scan.h"
 #include "inspect/thread_stacks.h"
 
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* One tracked program image among the launcher's descendants, as a `struct process`. */
 #pragma once
 
-#include "inspect/malloc_graph.h"
+#include "inspect/graph/malloc_graph.h"
 #include "inspect/process.h"
 #include "inspect/symbols.h"
 #include "server/worker.h"

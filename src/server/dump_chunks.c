@@ -3,7 +3,7 @@
 #include "server/chunks.h"
 
 #include "base/units.h"
-#include "inspect/heap_dump.h"
+#include "inspect/graph/heap_dump.h"
 #include "protocol/ddm_basic.h"
 #include "protocol/ddm_extension.h"
 

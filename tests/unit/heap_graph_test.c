@@ -1,8 +1,8 @@
 /* Checks the lookup, the leak search and the dominator tree against naive models, on seeded random
  * heaps. */
-#include "inspect/dominators.h"
-#include "inspect/leaks.h"
-#include "inspect/lookahead.h"
+#include "inspect/graph/dominators.h"
+#include "inspect/graph/leaks.h"
+#include "inspect/graph/lookahead.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
