@@ -30,10 +30,12 @@ def main() -> None:
     standard_ratios = []
     for name in options.programs:
         command = (STANDARD | OTHERS)[name]()
-        commands = {"plain": command} | {tool: [*TOOLS[tool], *command] for tool in tools}
+        used = [tool for tool in tools if name in STANDARD or not tool.startswith("heaptrack")]
+        commands = {"plain": command} | {tool: [*TOOLS[tool], *command] for tool in used}
         costs = side_by_side(commands, options.rounds)
-        ratios = [costs[tool].cpu / costs["plain"].cpu for tool in tools]
-        rows.append([name, f"{costs['plain'].cpu:.2f} s", *(f"{ratio:.2f}x" for ratio in ratios)])
+        ratios = [costs[tool].cpu / costs["plain"].cpu for tool in used]
+        cells = [f"{ratio:.2f}x" for ratio in ratios] + ["-"] * (len(tools) - len(used))
+        rows.append([name, f"{costs['plain'].cpu:.2f} s", *cells])
         if name in STANDARD:
             standard_ratios.append(ratios)
         if name in STANDARD and len(standard_ratios) == len(STANDARD):

@@ -21,16 +21,14 @@ STANDARD = {
     "python3": installed("python3", INPUTS / "documents.py"),
     "lua": installed("lua5.4", INPUTS / "trees.lua"),
     "perl": installed("perl", INPUTS / "words.pl"),
-    "cc1plus": installed(
-        "/usr/lib/gcc/x86_64-linux-gnu/12/cc1plus",
-        *("-quiet", "-imultiarch", "x86_64-linux-gnu", "-D_GNU_SOURCE", "-O1"),
-        *(INPUTS / "containers.cc", "-o", "/dev/null"),
-    ),
+    "clang++": installed("clang++", "-O1", "-c", INPUTS / "containers.cc", "-o", "/dev/null"),
     "jq": installed("jq", "-n", "-f", INPUTS / "groups.jq"),
     "churn": built("churn.c", 2),
 }
 
+# These run without heaptrack, which runs out of memory naming the frames of g++'s compiler.
 OTHERS = {
+    "g++": installed("g++", "-O1", "-S", INPUTS / "containers.cc", "-o", "/dev/null"),
     "c++": built("containers.cc"),
     "rust": built("graph.rs"),
     "churn-1": built("churn.c", 1),
