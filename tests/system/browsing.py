@@ -84,7 +84,13 @@ class Page:
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
         self.driver.get(url)
-        assert self.evaluate("performance.getEntriesByName('drawn').length"), self.complaints()
+
+        def drawn():
+            if self.evaluate("performance.getEntriesByName('drawn').length"):
+                return True
+            assert not self.complaints()
+
+        eventually(drawn, "the page to be drawn")
         return self
 
     def complaints(self):

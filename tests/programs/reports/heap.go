@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 )
 
@@ -18,6 +19,8 @@ func hoard() {
 
 func main() {
 	runtime.MemProfileRate = 1
+	// A collection that started inside hoard would add its own allocations to that site.
+	debug.SetGCPercent(-1)
 	kept = make([][]byte, 500)
 	hoard()
 	runtime.GC()
