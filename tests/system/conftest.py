@@ -26,12 +26,3 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_unconfigure(config):
-    """Ends the run with one plain line."""
-    reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter and not hasattr(config, "workerinput"):
-        count = {kind: len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error")}
-        reporter.write_line(f"{count['passed']} passed, {count['failed'] + count['error']} failed")
