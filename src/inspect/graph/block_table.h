@@ -76,21 +76,31 @@ static inline uint32_t count_bits(uint32_t bits)
     return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
 }
 
+/* The directory's entry for the tile of an address within the span of a regular table. */
+static inline uint32_t block_table_tile(const struct block_table *table, uint64_t address)
+{
+    size_t entry = table->regions.items[address >> REGION_BITS];
+    size_t tile = (address >> TILE_BITS) % TILES_PER_REGION;
+    return entry & INDIRECT ? table->tiles.items[(entry & ~INDIRECT) * TILES_PER_REGION + tile]
+                            : entry;
+}
+
+static inline const struct card *block_table_card(const struct block_table *table, size_t tile,
+                                                  uint64_t address)
+{
+    size_t card = (address >> CARD_BITS) % CARDS_PER_TILE;
+    return &table->cards.items[(tile & ~INDIRECT) * CARDS_PER_TILE + card];
+}
+
 /* The same as block_table_search, for an address within the table's span. */
 static inline uint32_t block_table_rank(const struct block_table *table, uint64_t address)
 {
     if (table->irregular)
         return block_table_search(table, address);
-    size_t entry = table->regions.items[address >> REGION_BITS];
-    if (!(entry & INDIRECT))
-        return entry;
-    size_t tile = (address >> TILE_BITS) % TILES_PER_REGION;
-    entry = table->tiles.items[(entry & ~INDIRECT) * TILES_PER_REGION + tile];
-    if (!(entry & INDIRECT))
-        return entry;
-    struct card card =
-        table->cards
-            .items[(entry & ~INDIRECT) * CARDS_PER_TILE + (address >> CARD_BITS) % CARDS_PER_TILE];
+    uint32_t tile = block_table_tile(table, address);
+    if (!(tile & INDIRECT))
+        return tile;
+    struct card card = *block_table_card(table, tile, address);
     unsigned later_granules = ~(address >> GRANULE_BITS) % 32;
     return card.blocks_before + count_bits(card.starts << later_granules);
 }

@@ -10,6 +10,7 @@
 enum {
     PIECE_BYTES = 256 << 10,
     ID_STEP = 16, /* viewers take ids for addresses */
+    FETCH_AHEAD = 16,
 };
 
 /* What is still to be written of the latest record, in this order. */
@@ -179,8 +180,13 @@ static inline void write_targets(struct heap_dump *dump, const uint32_t *blocks,
     uint8_t *at = hprof_room(&dump->walk.writer, count * id_size + zeroes);
     if (!at)
         return;
-    for (size_t i = 0; i < count; i++)
+    const struct heap_graph *graph = dump->plan.graph;
+    for (size_t i = 0; i < count; i++) {
+        /* The next blocks' targets follow this one's, and may lie anywhere in the table. */
+        if (graph->references.items + graph->references.count - &blocks[i] > FETCH_AHEAD)
+            __builtin_prefetch(&graph->blocks.items[blocks[i + FETCH_AHEAD]]);
         at = hprof_store_id(at, block_id(&dump->plan, blocks[i]), id_size);
+    }
     memset(at, 0, zeroes);
 }
 

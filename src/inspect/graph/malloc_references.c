@@ -12,6 +12,8 @@ enum {
     /* A program that asks malloc_usable_size may keep pointers beyond the size it requested, so
      * this much of the allocator's rounding is searched too. */
     MAX_SLACK = PAGE_SIZE + 2 * WORD,
+    NEAR_BYTES = 1 << 18,
+    FETCH_AHEAD_BYTES = 384,
 };
 
 /* One thread's part of the work: a range of blocks. */
@@ -68,15 +70,40 @@ static inline uint32_t block_near(const struct block_table *blocks, uint32_t blo
     return block_at(blocks, word);
 }
 
+static inline bool points_far(const struct block_table *blocks, uint64_t slot, uint64_t word)
+{
+    return word - blocks->lowest < blocks->span && word - slot + NEAR_BYTES > 2 * NEAR_BYTES;
+}
+
+/* Looking up a far address waits for memory twice: for its card, and then for its block. Where
+ * there is one there are usually more, so this fetches both for the words after `slot` that it has
+ * not seen yet. Returns how far it has seen. */
+static inline uint64_t fetch_ahead(const struct block_table *blocks, const struct piece *piece,
+                                   uint64_t slot, uint64_t seen)
+{
+    uint64_t end = MIN(slot + 2 * FETCH_AHEAD_BYTES, piece->end - WORD);
+    for (uint64_t at = MAX(seen, slot + FETCH_AHEAD_BYTES); at < end; at += WORD) {
+        uint64_t later = piece_word(piece, at), sooner = piece_word(piece, at - FETCH_AHEAD_BYTES);
+        if (points_far(blocks, at, later) && block_table_tile(blocks, later) & INDIRECT)
+            __builtin_prefetch(block_table_card(blocks, block_table_tile(blocks, later), later));
+        if (points_far(blocks, at, sooner))
+            __builtin_prefetch(&blocks->items[block_table_rank(blocks, sooner) - 1]);
+    }
+    return end;
+}
+
 /* Appends what the words of `block` in [start, end) point to, and returns the new end of `found`.
  * Repeats are dropped where that is cheap. */
 static inline uint32_t *search_words(const struct block_table *blocks, uint32_t block,
                                      const struct piece *piece, uint64_t start, uint64_t end,
-                                     uint32_t *found)
+                                     uint64_t *seen, uint32_t *found)
 {
     uint32_t previous = NO_BLOCK;
     for (uint64_t slot = start; slot + WORD <= end; slot += WORD) {
-        uint32_t target = block_near(blocks, block, piece_word(piece, slot));
+        uint64_t word = piece_word(piece, slot);
+        if (points_far(blocks, slot, word) && !blocks->irregular)
+            *seen = fetch_ahead(blocks, piece, slot, *seen);
+        uint32_t target = block_near(blocks, block, word);
         if (target != NO_BLOCK && target != block && target != previous)
             *found++ = previous = target;
     }
@@ -97,12 +124,12 @@ static int search_piece(void *context, const struct piece *shared_piece)
     uint32_t *first_reference = share->graph->first_reference.items;
     uint32_t *all = share->found.items, *found = all + share->found.count;
     uint32_t block = share->next_block, past = share->past;
-    uint64_t start = roundup(piece.start, WORD), end = share->current_end;
+    uint64_t start = roundup(piece.start, WORD), end = share->current_end, seen = 0;
     for (;; block++) {
         /* Blocks overlap only if a free was missed. Then each word still counts once. */
         uint64_t next = block < past ? blocks.items[block].address : UINT64_MAX;
-        found =
-            search_words(&blocks, block - 1, &piece, start, MIN(MIN(end, next), piece.end), found);
+        found = search_words(&blocks, block - 1, &piece, start, MIN(MIN(end, next), piece.end),
+                             &seen, found);
         if (next >= piece.end)
             break;
         first_reference[block] = found - all;
