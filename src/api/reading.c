@@ -28,7 +28,7 @@ int heapwire_heap_statistics(struct heapwire_heap *heap, struct heapwire_statist
         .mode = sampling->mode,
         .estimated = summary.estimated,
         .interval = sampling->interval,
-        .allocations = summary.allocations,
+        .allocations = ledger_count_allocations(self->reader, heap_index(heap), NULL),
         .allocated_bytes = summary.allocated_bytes,
         .live_objects = summary.live_objects,
         .live_bytes = summary.live_bytes,

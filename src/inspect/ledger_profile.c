@@ -288,10 +288,10 @@ static bool copy_heap(struct copier *copier, uint32_t index)
     heap->totals[MEASURE_LIVE] = summary.live_bytes;
     heap->totals[MEASURE_PEAK] = summary.peak_bytes;
     heap->totals[MEASURE_TOTAL] = summary.allocated_bytes;
-    heap->totals[MEASURE_COUNT] = summary.allocations;
+    heap->totals[MEASURE_COUNT] =
+        ledger_count_allocations(copier->reader, index, heap->size_counts);
     heap->totals[MEASURE_TEMPORARY] = summary.temporary;
     heap->totals[MEASURE_LIVE_OBJECTS] = summary.live_objects;
-    memcpy(heap->size_counts, summary.size_counts, sizeof heap->size_counts);
     uint64_t threads = copier->reader->header->most_threads;
     if (threads > 1)
         heap->peak_error =

@@ -30,11 +30,7 @@ static void add_usage(struct ledger_reader *reader, uint32_t heap, struct ledger
         out->temporary += usage->temporary;
         out->live_bytes += (uint64_t)usage->live_bytes;
         out->live_objects += (uint64_t)usage->live_objects;
-        for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)
-            out->size_counts[size_class] += usage->size_counts[size_class];
     }
-    for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)
-        out->allocations += out->size_counts[size_class];
     out->live_bytes = at_least_zero(out->live_bytes);
     out->live_objects = at_least_zero(out->live_objects);
 }
@@ -68,6 +64,20 @@ bool ledger_heap_summary(struct ledger_reader *reader, uint32_t index,
     out->peak_bytes = MAX(peak, out->live_bytes);
     out->recent_peak_bytes = MAX(recent, out->live_bytes);
     return true;
+}
+
+uint64_t ledger_count_allocations(struct ledger_reader *reader, uint32_t heap,
+                                  uint64_t by_size[SIZE_CLASSES])
+{
+    struct ledger_usage sum = {0};
+    struct table_view threads = thread_table(reader);
+    const struct ledger_thread *thread;
+    for (uint32_t id = 1; (thread = ledger_thread(reader, &threads, id)); id++)
+        for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)
+            sum.size_counts[size_class] += thread->usage[heap].size_counts[size_class];
+    if (by_size)
+        memcpy(by_size, sum.size_counts, sizeof sum.size_counts);
+    return usage_allocations(&sum);
 }
 
 void ledger_restart_recent_peak(struct ledger_reader *reader, uint32_t heap)

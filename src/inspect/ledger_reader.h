@@ -33,14 +33,16 @@ struct ledger_heap_summary {
     enum heap_backing backing;
     bool estimated;
     bool incomplete; /* some blocks went unrecorded: it was sampled, off or out of room */
-    uint64_t live_bytes, live_objects, peak_bytes, allocated_bytes, allocations, temporary;
+    uint64_t live_bytes, live_objects, peak_bytes, allocated_bytes, temporary;
     uint64_t recent_peak_bytes; /* the most that was live since ledger_restart_recent_peak */
-    uint64_t size_counts[SIZE_CLASSES];
     struct profile_sampling sampling;
 };
 /* False if there is no heap at this index, which is below MAX_HEAPS. */
 bool ledger_heap_summary(struct ledger_reader *reader, uint32_t heap,
                          struct ledger_heap_summary *out);
+/* Of a heap that exists; `by_size` may be NULL. It reads many times as much as a summary does. */
+uint64_t ledger_count_allocations(struct ledger_reader *reader, uint32_t heap,
+                                  uint64_t by_size[SIZE_CLASSES]);
 void ledger_restart_recent_peak(struct ledger_reader *reader, uint32_t heap);
 
 /* Changes take effect at each thread's next allocation. An interval of 0 keeps the present one. */
