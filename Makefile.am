@@ -262,5 +262,6 @@ tests_fuzz_fuzz_LDFLAGS = -Xcompiler -fsanitize=fuzzer \
 	-Wl,--wrap=getaddrinfo,--wrap=locate,--wrap=symbols_new,--wrap=discovery_connect
 tests_fuzz_fuzz_SOURCES = \
 	tests/fuzz/adb.c tests/fuzz/chunks.c tests/fuzz/client.c tests/fuzz/eh_frame.c \
-	tests/fuzz/fuzz.h tests/fuzz/ledger.c tests/fuzz/loop.c tests/fuzz/main.c \
-	tests/fuzz/profiles.c tests/fuzz/server.c tests/fuzz/suppressions.c tests/fuzz/typed.c
+	tests/fuzz/fuzz.h tests/fuzz/image.c tests/fuzz/ledger.c tests/fuzz/loop.c \
+	tests/fuzz/main.c tests/fuzz/profiles.c tests/fuzz/server.c tests/fuzz/suppressions.c \
+	tests/fuzz/typed.c tests/fuzz/visit.c

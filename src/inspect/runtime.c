@@ -163,8 +163,8 @@ static int deliver_batch(union batch_header header, const uint64_t *label,
     return damaged_stream(error);
 }
 
-static int deliver_chunk(const struct visit_chunk *chunk, const struct runtime_visitor *visitor,
-                         struct error *error)
+int visit_chunk_deliver(const struct visit_chunk *chunk, const struct runtime_visitor *visitor,
+                        struct error *error)
 {
     if (chunk->word_count > CHUNK_WORDS)
         return damaged_stream(error);
@@ -193,7 +193,8 @@ static int consume(struct visit_stream *stream, struct visit_chunk *copy,
         if (stream->produced - next > STREAM_CHUNKS)
             return damaged_stream(error);
         *copy = stream->chunks[next % STREAM_CHUNKS];
-        int status = next ? deliver_chunk(copy, visitor, error) : visitor->begin(visitor->context);
+        int status =
+            next ? visit_chunk_deliver(copy, visitor, error) : visitor->begin(visitor->context);
         if (status)
             return status;
         shared_word_set(&stream->consumed, next + 1);

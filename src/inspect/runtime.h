@@ -46,6 +46,11 @@ struct runtime_visitor {
     int (*references)(void *context, uint64_t from, const uint64_t *addresses, size_t count);
 };
 
+/* Checks each batch of a chunk and hands it to the visitor. -EBADMSG at the first damaged one. */
+struct visit_chunk;
+int visit_chunk_deliver(const struct visit_chunk *chunk, const struct runtime_visitor *visitor,
+                        struct error *error);
+
 /* Gets a heap's precise roots and references. Success means that all of them were delivered, and
  * `pause` is how long the runtime spent on it. -ENOTSUP unless runtime_can_visit. */
 int runtime_visit(struct ledger_reader *reader, uint32_t heap,

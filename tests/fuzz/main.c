@@ -9,13 +9,13 @@
 #include <unistd.h>
 
 extern const struct fuzz_target adb_target, address_target, chunks_target, client_target,
-    eh_frame_target, ledger_target, profile_target, script_target, server_target,
-    suppressions_target, units_target;
+    eh_frame_target, image_target, ledger_target, profile_target, script_target, server_target,
+    suppressions_target, units_target, visit_target;
 
 static const struct fuzz_target *const targets[] = {
-    &adb_target,      &address_target,      &chunks_target,  &client_target,
-    &eh_frame_target, &ledger_target,       &profile_target, &script_target,
-    &server_target,   &suppressions_target, &units_target,
+    &adb_target,          &address_target, &chunks_target,  &client_target, &eh_frame_target,
+    &image_target,        &ledger_target,  &profile_target, &script_target, &server_target,
+    &suppressions_target, &units_target,   &visit_target,
 };
 
 static const struct fuzz_target *target;

@@ -14,13 +14,16 @@ RUNS = {
     "chunks": 20000,
     "client": 5000,
     "eh_frame": 50000,
+    "image": 5000,
     "ledger": 500,
     "profile": 5000,
     "script": 5000,
     "server": 1000,
     "suppressions": 5000,
     "units": 10000,
+    "visit": 5000,
 }
+SHORT_PARSERS = ("image", "visit")
 
 
 @pytest.fixture(scope="module")
@@ -38,4 +41,5 @@ def test_no_input_breaks_the_parser(box, targets, target):
     box.call(FUZZ, f"--target={target}", f"--seeds={corpus}")
     assert any(corpus.iterdir())
     log = box.call(FUZZ, f"--target={target}", "-seed=1", f"-runs={RUNS[target]}", corpus).stderr
-    assert int(re.search(r"DONE +cov: (\d+)", log)[1]) > 50, "the target reached little code"
+    least = 20 if target in SHORT_PARSERS else 50
+    assert int(re.search(r"DONE +cov: (\d+)", log)[1]) > least, "the target reached little code"
