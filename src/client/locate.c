@@ -79,14 +79,9 @@ static bool has_name_in_any_case(const struct served_process *process, const voi
 static bool has_launcher(const struct served_process *process, const void *word)
 {
     uint32_t pid = as_pid(word);
-    struct buffer status = {0};
     struct thread_stat parent;
-    bool found = pid && procfs_read(&status, "/proc/%u/status", process->pid) == 0 &&
-                 procfs_field(&status, "PPid") == pid &&
-                 procfs_thread_stat(pid, pid, &parent) == 0 &&
-                 strcmp(parent.name, PACKAGE_NAME) == 0;
-    buffer_free(&status);
-    return found;
+    return pid && procfs_status((pid_t)process->pid, "PPid") == pid &&
+           procfs_thread_stat(pid, pid, &parent) == 0 && strcmp(parent.name, PACKAGE_NAME) == 0;
 }
 
 static int explain_ambiguity(const char *word, const struct discovery *found, struct error *error)

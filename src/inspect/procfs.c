@@ -62,6 +62,15 @@ uint64_t procfs_field(const struct buffer *text, const char *name)
     return last;
 }
 
+uint64_t procfs_status(pid_t pid, const char *name)
+{
+    struct buffer status = {0};
+    procfs_read(&status, "/proc/%d/status", pid);
+    uint64_t value = procfs_field(&status, name);
+    buffer_free(&status);
+    return value;
+}
+
 int procfs_threads(pid_t pid, tid_list *tids)
 {
     char path[PATH_SIZE];

@@ -12,6 +12,8 @@ int procfs_read(struct buffer *text, const char *path_format, ...)
 
 /* The last number on the line "NAME:..." of a status file, or 0. */
 uint64_t procfs_field(const struct buffer *text, const char *name);
+/* The same from the status of a process or thread, which it reads. */
+uint64_t procfs_status(pid_t pid, const char *name);
 
 typedef VEC(pid_t) tid_list;
 /* Replaces `tids` by a process's threads, oldest first. */

@@ -71,20 +71,12 @@ static uint64_t timeout_of(pid_t tid, const struct call *call,
     return errno || seconds > INT32_MAX ? 0 : seconds * SECOND + nanoseconds;
 }
 
-static uint64_t count_sleeps(pid_t tid)
-{
-    struct buffer status = {0};
-    procfs_read(&status, "/proc/%d/status", tid);
-    uint64_t sleeps = procfs_field(&status, "voluntary_ctxt_switches");
-    buffer_free(&status);
-    return sleeps;
-}
-
 /* A thread that is still in the call has slept there once since its last stop, and stopped again.
  */
 static bool has_timed_out(pid_t tid, uint64_t timeout)
 {
-    struct restarted now = {.tid = tid, .timeout = timeout, .sleeps = count_sleeps(tid)};
+    struct restarted now = {
+        .tid = tid, .timeout = timeout, .sleeps = procfs_status(tid, "voluntary_ctxt_switches")};
     VEC_EACH (before, &restarted_calls) {
         if (before->tid != tid)
             continue;

@@ -67,10 +67,7 @@ static const char *guess_denial(pid_t tid)
 
 static int explain_denial(pid_t pid, pid_t tid, struct error *error)
 {
-    struct buffer status = {0};
-    procfs_read(&status, "/proc/%d/status", tid);
-    pid_t debugger = (pid_t)procfs_field(&status, "TracerPid");
-    buffer_free(&status);
+    pid_t debugger = (pid_t)procfs_status(tid, "TracerPid");
     if (debugger)
         return error_set(error, EPERM,
                          "ptrace of process %d is denied: a debugger (process %d) is attached", pid,
@@ -162,28 +159,19 @@ static int await_pending(struct tracer *tracer)
     }
 }
 
-static size_t stated_thread_count(pid_t pid)
-{
-    struct buffer status = {0};
-    procfs_read(&status, "/proc/%d/status", pid);
-    size_t count = procfs_field(&status, "Threads");
-    buffer_free(&status);
-    return count;
-}
-
 /* A listing can skip threads while others end, so one that shows nothing new counts only if the
  * number of threads held still around it. */
 static int stop_all(struct tracer *tracer)
 {
     pid_t pid = tracer->stop.pid;
     for (bool complete = false; !complete;) {
-        size_t seized = tracer->seized.count, stated = stated_thread_count(pid);
+        size_t seized = tracer->seized.count, stated = procfs_status(pid, "Threads");
         int result = seize_newcomers(tracer);
         if (result == 0)
             result = await_pending(tracer);
         if (result < 0)
             return result;
-        complete = seized == tracer->seized.count && stated == stated_thread_count(pid);
+        complete = seized == tracer->seized.count && stated == procfs_status(pid, "Threads");
     }
     if (!tracer->stop.threads.count)
         return error_set(tracer->error, ESRCH, "process %d has ended", pid);

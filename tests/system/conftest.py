@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from android import Host
 from harness import Sandbox
+from wire import Wire, socket_of
 
 
 @pytest.fixture
@@ -19,6 +21,19 @@ def box():
     yield sandbox
     sandbox.close()
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def host(box):
+    """A watched program that does as it is told."""
+    return Host(box)
+
+
+@pytest.fixture
+def wire(box, host):
+    """A bare JDWP connection to `host`."""
+    with Wire(socket_of(box, host.pid)) as connection:
+        yield connection
 
 
 def pytest_configure():

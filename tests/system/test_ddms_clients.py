@@ -30,11 +30,6 @@ def network(box):
 
 
 @pytest.fixture
-def host(box):
-    return Host(box)
-
-
-@pytest.fixture
 def ddmlib(network, classes, host):
     client = Ddmlib(network, classes)
     client.await_clients(host)

@@ -14,17 +14,6 @@ FREE, OBJECT, NATIVE = 0x00, 0x01, 0x39
 LARGEST = 2**31 - 1
 
 
-@pytest.fixture
-def host(box):
-    return Host(box)
-
-
-@pytest.fixture
-def wire(box, host):
-    with Wire(socket_of(box, host.pid)) as connection:
-        yield connection
-
-
 def collect(wire):
     """Returns the events that a collection causes."""
     wire.events.clear()

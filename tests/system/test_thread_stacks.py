@@ -42,17 +42,6 @@ def status_of(pid, field):
     return {line.split()[1] for line in lines if line.startswith(field + ":")}
 
 
-@pytest.fixture
-def host(box):
-    return Host(box)
-
-
-@pytest.fixture
-def wire(box, host):
-    with Wire(socket_of(box, host.pid)) as connection:
-        yield connection
-
-
 def test_a_stack_leads_through_a_signal_handler(host, wire):
     host.tell("handler", "signalled")
     assert own_functions(stack_of(wire, 2)) == ["park", "park_in_handler", "take_signal"]
