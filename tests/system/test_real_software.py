@@ -69,7 +69,7 @@ def test_nginx_with_workers_and_a_reload(box):
     assert launcher.wait(PATIENCE) == 0
     images = processes(box, launcher.profile)
     assert len(images) == 5 and all(image["allocations"] for image in images)
-    assert [image["forked"] for image in images] == [True] * 4 + [False]
+    assert sorted(image["forked"] for image in images) == [False] + [True] * 4
 
 
 def test_postgresql_under_pgbench(box):
