@@ -33,11 +33,11 @@ def main() -> None:
         used = [tool for tool in tools if name in STANDARD or not tool.startswith("heaptrack")]
         commands = {"plain": command} | {tool: [*TOOLS[tool], *command] for tool in used}
         costs = side_by_side(commands, options.rounds)
-        ratios = [costs[tool].cpu / costs["plain"].cpu for tool in used]
-        cells = [f"{ratio:.2f}x" for ratio in ratios] + ["-"] * (len(tools) - len(used))
+        ratios = {tool: costs[tool].cpu / costs["plain"].cpu for tool in used}
+        cells = [f"{ratios[tool]:.2f}x" if tool in ratios else "-" for tool in tools]
         rows.append([name, f"{costs['plain'].cpu:.2f} s", *cells])
         if name in STANDARD:
-            standard_ratios.append(ratios)
+            standard_ratios.append(ratios.values())
         if name in STANDARD and len(standard_ratios) == len(STANDARD):
             means = map(statistics.geometric_mean, zip(*standard_ratios))
             rows.append(["geometric mean", "", *(f"{mean:.2f}x" for mean in means)])
