@@ -76,6 +76,11 @@ static inline uint32_t count_bits(uint32_t bits)
     return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
 }
 
+static inline bool block_table_spans(const struct block_table *table, uint64_t address)
+{
+    return address - table->lowest < table->span;
+}
+
 /* The directory's entry for the tile of an address within the span of a regular table. */
 static inline uint32_t block_table_tile(const struct block_table *table, uint64_t address)
 {
@@ -109,7 +114,7 @@ static inline uint32_t block_table_rank(const struct block_table *table, uint64_
  * that is where `new T[0]` points when the block holds only the array's length. */
 static inline uint32_t block_at(const struct block_table *table, uint64_t address)
 {
-    if (address - table->lowest >= table->span)
+    if (!block_table_spans(table, address))
         return NO_BLOCK;
     uint32_t block = block_table_rank(table, address) - 1;
     uint64_t offset = address - table->items[block].address, size = block_size(table, block);

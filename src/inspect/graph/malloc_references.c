@@ -61,7 +61,7 @@ static inline uint64_t usable_end(const struct share *share, const struct block_
 /* As block_at. Blocks that were allocated one after the other often point to each other. */
 static inline uint32_t block_near(const struct block_table *blocks, uint32_t block, uint64_t word)
 {
-    if (word - blocks->lowest >= blocks->span)
+    if (!block_table_spans(blocks, word))
         return NO_BLOCK;
     if (block > 0 && word == blocks->items[block - 1].address)
         return block - 1;
@@ -72,7 +72,7 @@ static inline uint32_t block_near(const struct block_table *blocks, uint32_t blo
 
 static inline bool points_far(const struct block_table *blocks, uint64_t slot, uint64_t word)
 {
-    return word - blocks->lowest < blocks->span && word - slot + NEAR_BYTES > 2 * NEAR_BYTES;
+    return block_table_spans(blocks, word) && word - slot + NEAR_BYTES > 2 * NEAR_BYTES;
 }
 
 /* Looking up a far address waits for memory twice: for its card, and then for its block. Where
