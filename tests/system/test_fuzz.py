@@ -23,7 +23,6 @@ RUNS = {
     "units": 10000,
     "visit": 5000,
 }
-SHORT_PARSERS = ("image", "visit")
 
 
 @pytest.fixture(scope="module")
@@ -41,5 +40,5 @@ def test_no_input_breaks_the_parser(box, targets, target):
     box.call(FUZZ, f"--target={target}", f"--seeds={corpus}")
     assert any(corpus.iterdir())
     log = box.call(FUZZ, f"--target={target}", "-seed=1", f"-runs={RUNS[target]}", corpus).stderr
-    least = 20 if target in SHORT_PARSERS else 50
+    least = 20 if target == "visit" else 50  # that parser has under 50 branches in all
     assert int(re.search(r"DONE +cov: (\d+)", log)[1]) > least, "the target reached little code"
